@@ -1,0 +1,1 @@
+"""Benchmarks of scaleprep beside its peers. Run `python -m bench --help`."""

@@ -1,0 +1,64 @@
+"""Whether two entrants gave the same answer. Each check returns a finding, or raises."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from bench.jobs import BINNED, FLOATS, SCALED, SHARES
+
+
+class Disagreement(Exception):
+    pass
+
+
+def _require(condition: bool, what: str) -> None:
+    if not condition:
+        raise Disagreement(what)
+
+
+def moments(ours: dict, theirs: dict) -> str:
+    _require(all(np.allclose(ours[n], theirs[n], rtol=1e-9, atol=1e-9) for n in FLOATS), "moments")
+    return "agrees to 1e-9"
+
+
+def rank_error(answer: dict, data: Path) -> float:
+    """The worst distance from the asked share to the shares that the answer truly covers."""
+    worst = 0.0
+    for name in FLOATS:
+        values = np.sort(pq.read_table(data, columns=[name])[name].drop_null().to_numpy())
+        low, high = (
+            values.searchsorted(answer[name], side) / len(values) for side in ("left", "right")
+        )
+        worst = max(worst, *(low - SHARES), *(SHARES - high))
+    return worst
+
+
+def quantiles(answer: dict, data: Path, bounded: bool) -> str:
+    error = rank_error(answer, data)
+    _require(error <= 0.001 or not bounded, f"a rank error of {error:.3%}")
+    return f"rank error {error:.3%}"
+
+
+def outputs(ours: Path, theirs: Path, exact: bool) -> str:
+    """Compare column by column. Quantiles that differ a little move a few rows to the next bin."""
+    names = pq.ParquetDataset(ours).schema.names
+    _require(sorted(names) == sorted(pq.ParquetDataset(theirs).schema.names), "the columns")
+    moved = drift = 0.0
+    for name in names:
+        a, b = (_column(folder, name) for folder in (ours, theirs))
+        _require(len(a) == len(b), "the number of rows")
+        if name in SCALED:
+            drift = max(drift, np.abs(a.to_numpy() - b.to_numpy()).mean())
+        elif name in BINNED:
+            moved = max(moved, (a.to_numpy() != b.to_numpy()).mean())
+        else:
+            _require(a.equals(b.cast(a.type)), f"column {name}")
+    finding = f"scaled values differ by {drift:.1g} on average; {moved:.2%} of bin codes differ"
+    _require(not exact or (drift < 0.005 and moved < 0.031), finding)
+    return finding
+
+
+def _column(folder: Path, name: str):
+    files = sorted(folder.glob("*.parquet"), key=lambda path: (len(path.name), path.name))
+    return pq.read_table(files, columns=[name])[name]

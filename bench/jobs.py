@@ -1,0 +1,87 @@
+"""The jobs, who takes part in each, and how their answers are compared."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+FLOATS = [f"x{i}" for i in range(20)]
+SCALED, BINNED, ENCODED = FLOATS[:10], FLOATS[10:], ["t0", "t1", "t2"]
+BINS = 32
+SHARES = [i / BINS for i in range(1, BINS)]
+RECIPE = Path(__file__).with_name("pipeline.toml")
+
+
+@dataclass(frozen=True)
+class Job:
+    title: str
+    form: str
+    """How the input is stored: parquet, csv or arff."""
+    function: str
+    """The name of each entrant's function, which takes the input and an output path."""
+    peers: dict[str, str]
+    """Each peer's module under `entrants`, and how its work differs from ours."""
+    command: Callable[[str, str], list[str]]
+
+
+def _statistics(data: str, output: str) -> list[str]:
+    return ["statistics", data, "--json", "--columns", ",".join(FLOATS)]
+
+
+def _quantiles(data: str, output: str) -> list[str]:
+    return ["quantiles", *_statistics(data, output)[1:], "--q", ",".join(map(str, SHARES))]
+
+
+def _run(data: str, output: str) -> list[str]:
+    return ["run", str(RECIPE), data, "-o", output]
+
+
+JOBS = {
+    "moments": Job(
+        "Moments of 20 columns",
+        "parquet",
+        "moments",
+        {
+            "polars": "the same figures",
+            "duckdb": "corrects skew and kurtosis for bias",
+            "arrow": "the floor: only decodes the columns, on as many threads",
+        },
+        _statistics,
+    ),
+    "quantiles": Job(
+        "31 quantiles of 20 columns",
+        "parquet",
+        "quantiles",
+        {
+            "polars": "exact, holding every column in memory",
+            "duckdb": "approx_quantile, with no error bound",
+            "arrow": "the floor: only decodes the columns, on as many threads",
+        },
+        _quantiles,
+    ),
+    "pipeline": Job(
+        "Fill, clip, scale 10, bin 10, one-hot 3, write Parquet",
+        "parquet",
+        "pipeline",
+        {
+            "polars": "exact quantiles, holding every column in memory",
+            "dask": "dask-ml for scaling and one-hot; quantiles with no error bound",
+            "arrow": "the floor: only decodes every column once, on as many threads",
+        },
+        _run,
+    ),
+    "csv-moments": Job(
+        "Statistics of a CSV file",
+        "csv",
+        "describe",
+        {"polars": "describe without percentiles; types guessed from the first 100 rows"},
+        _statistics,
+    ),
+    "csv-pipeline": Job(
+        "The pipeline from a CSV file",
+        "csv",
+        "pipeline",
+        {"polars": "exact quantiles; types guessed from the first 100 rows"},
+        _run,
+    ),
+    "arff-moments": Job("Statistics of an ARFF file", "arff", "describe", {}, _statistics),
+}

@@ -1,0 +1,93 @@
+"""The seeded tables that the benchmarks run on, written once and reused."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from bench.jobs import FLOATS
+
+TEXTS = {"t0": 3, "t1": 8, "t2": 20, "t3": 200, "t4": 5_000, "t5": 100_000}
+ROWS_PER_FILE = 1_000_000
+
+
+def mixed(rows: int, file: int, seed: int) -> pa.Table:
+    """Twenty floats of five shapes, half of them 3% missing, six Zipf texts and a class."""
+    rng = np.random.default_rng([seed, file])
+    shapes: list[Callable[[], np.ndarray]] = [
+        lambda: rng.normal(50, 10, rows),
+        lambda: rng.lognormal(3, 1, rows),
+        lambda: rng.gamma(2, 40, rows).round(2),
+        lambda: rng.poisson(6, rows).astype(float),
+        lambda: rng.normal(file, 2, rows),
+    ]
+    columns = {}
+    for i, name in enumerate(FLOATS):
+        missing = rng.random(rows) < 0.03 if i % 2 else None
+        columns[name] = pa.array(shapes[i % len(shapes)](), mask=missing)
+    for name, size in TEXTS.items():
+        weights = 1 / np.arange(1, size + 1)
+        words = pa.array([f"{name}_{i}" for i in range(size)])
+        columns[name] = words.take(rng.choice(size, rows, p=weights / weights.sum()))
+    columns["label"] = pa.array(["a", "b", "c"]).take(rng.choice(3, rows, p=[0.6, 0.3, 0.1]))
+    return pa.table(columns)
+
+
+def wide(rows: int, file: int, seed: int) -> pa.Table:
+    """A hundred floats driven by ten hidden factors."""
+    loadings = np.random.default_rng(seed).normal(size=(100, 10))
+    rng = np.random.default_rng([seed, file])
+    values = loadings @ rng.normal(size=(10, rows)) + rng.normal(size=(100, rows))
+    return pa.table({f"x{i}": column for i, column in enumerate(values)})
+
+
+TABLES = {"mixed": mixed, "wide": wide}
+
+
+def generate(
+    root: Path, table: str, rows: int, *, seed: int, one_row_group: bool, form: str
+) -> Path:
+    """A folder of Parquet files as pyarrow writes them by default, or one file of text."""
+    name = f"{table}-{rows}-seed{seed}"
+    path = root / (f"{name}.{form}" if form != "parquet" else name + "-one-group" * one_row_group)
+    if path.exists():
+        return path
+    unfinished = root / f"{path.name}.unfinished"
+    (unfinished if form == "parquet" else root).mkdir(parents=True, exist_ok=True)
+    parts = (
+        TABLES[table](min(ROWS_PER_FILE, rows - start), file, seed)
+        for file, start in enumerate(range(0, rows, ROWS_PER_FILE))
+    )
+    if form != "parquet":
+        _write_text(parts, unfinished, form)
+    elif one_row_group:
+        pq.write_table(pa.concat_tables(parts), unfinished / "00000.parquet", row_group_size=rows)
+    else:
+        for file, part in enumerate(parts):
+            pq.write_table(part, unfinished / f"{file:05}.parquet")
+    return unfinished.rename(path)
+
+
+def _write_text(parts: Iterator[pa.Table], path: Path, form: str) -> None:
+    with path.open("wb") as out:
+        for file, part in enumerate(parts):
+            if file == 0:
+                out.write(_header(part, form).encode())
+            if form == "arff":
+                cells = [column.cast(pa.string()).fill_null("?") for column in part.columns]
+                part = pa.table(cells, names=part.column_names)
+            options = pa.csv.WriteOptions(include_header=False, quoting_style="none")
+            pa.csv.write_csv(part, out, options)
+
+
+def _header(part: pa.Table, form: str) -> str:
+    if form == "csv":
+        return ",".join(part.column_names) + "\n"
+    declared = dict.fromkeys(FLOATS, "numeric")
+    declared |= {n: f"{{{','.join(f'{n}_{i}' for i in range(size))}}}" for n, size in TEXTS.items()}
+    declared |= {"label": "{a,b,c}"}
+    lines = [f"@attribute {name} {kind}" for name, kind in declared.items()]
+    return "\n".join(["@relation mixed", *lines, "@data", ""])

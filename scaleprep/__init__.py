@@ -1,0 +1,57 @@
+"""Preprocessing for tables too big for memory.
+
+>>> import scaleprep as sp
+>>> prep = sp.Pipeline([sp.Impute("median"), sp.Scale("minmax")])
+>>> prep.fit_transform({"x": [0.0, None, 1.0, 4.0]}).to_arrow().to_pydict()
+{'x': [0.0, 0.25, 0.25, 1.0]}
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `scaleprep --help` imports nothing heavy.
+_HOMES = {
+    "config": ["settings"],
+    "dataset": ["Dataset", "read"],
+    "errors": ["ScaleprepError"],
+    "explore": ["quantiles", "statistics"],
+    "pipeline": ["Pipeline", "load"],
+    "recipe": ["Recipe"],
+    "selectors": ["boolean", "matching", "named", "nominal", "numeric", "ordinal"],
+    "steps": ["Discretize", "Impute", "OneHot", "Outliers", "Scale"],
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+
+if TYPE_CHECKING:
+    from scaleprep.config import settings as settings
+    from scaleprep.dataset import Dataset as Dataset
+    from scaleprep.dataset import read as read
+    from scaleprep.errors import ScaleprepError as ScaleprepError
+    from scaleprep.explore import quantiles as quantiles
+    from scaleprep.explore import statistics as statistics
+    from scaleprep.pipeline import Pipeline as Pipeline
+    from scaleprep.pipeline import load as load
+    from scaleprep.recipe import Recipe as Recipe
+    from scaleprep.selectors import boolean as boolean
+    from scaleprep.selectors import matching as matching
+    from scaleprep.selectors import named as named
+    from scaleprep.selectors import nominal as nominal
+    from scaleprep.selectors import numeric as numeric
+    from scaleprep.selectors import ordinal as ordinal
+    from scaleprep.steps import Discretize as Discretize
+    from scaleprep.steps import Impute as Impute
+    from scaleprep.steps import OneHot as OneHot
+    from scaleprep.steps import Outliers as Outliers
+    from scaleprep.steps import Scale as Scale
+else:
+    __all__ = sorted(_HOME_OF)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOME_OF:
+            raise AttributeError(f"module 'scaleprep' has no attribute {name!r}")
+        return getattr(import_module(f"scaleprep.{_HOME_OF[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,158 @@
+"""Moving between Arrow and NumPy without copies.
+
+`Array.to_numpy()` copies when there are nulls, and it, `pa.array()` and `pa.scalar()` import
+pandas, which takes longer than many whole jobs. Hot paths use these functions instead.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import DTypeLike, NDArray
+
+from scaleprep.kernels import Bytes, Floats, Ints
+from scaleprep.kernels.columns import fill_floats
+
+Numbers = NDArray[Any]
+EXACT_IN_FLOAT = 1 << 53
+_SIGN = np.int64(-(1 << 63))
+
+
+def allocate(size: int, dtype: DTypeLike) -> Numbers:
+    """An unfilled array from Arrow's pool, which reuses pages where malloc would fault anew."""
+    return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
+
+
+def decoded(values: pa.Array) -> pa.Array:
+    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+
+
+def as_numbers(values: pa.Array) -> pa.Array:
+    """The values in a type that NumPy shares: times as integers, decimals as floats."""
+    values = decoded(values)
+    stored = values.type
+    if pa.types.is_integer(stored) or stored in (pa.float64(), pa.float32()):
+        return values
+    if pa.types.is_temporal(stored):
+        return values.view(pa.int64() if stored.bit_width == 64 else pa.int32())
+    if pa.types.is_decimal(stored):
+        # The direct cast can be a unit in the last place off, which would turn 0.1 into 0.0999….
+        values = values.cast(pa.string())
+    return values.cast(pa.float64())
+
+
+def view(values: pa.Array) -> Numbers:
+    """The numbers of an array as they lie in memory. Places that are null hold anything."""
+    values = as_numbers(values)
+    letter = "f" if pa.types.is_floating(values.type) else str(values.type)[0]
+    dtype = np.dtype(f"{letter}{values.type.byte_width}")
+    if not len(values):
+        return np.empty(0, dtype)
+    return np.frombuffer(values.buffers()[1], dtype, len(values), values.offset * dtype.itemsize)
+
+
+def validity(values: pa.Array) -> pa.Buffer | None:
+    """The validity bitmap from the first value on, or None if nothing is null."""
+    if not values.null_count:
+        return None
+    bitmap = values.buffers()[0]
+    if bitmap is None or values.offset % 8:
+        return pc.is_valid(values).buffers()[1]
+    return bitmap.slice(values.offset // 8)
+
+
+def wrap(numbers: Numbers, valid: pa.Buffer | None = None) -> pa.Array:
+    """An Arrow array over the same memory."""
+    data = bitmap(numbers) if numbers.dtype == bool else pa.py_buffer(np.ascontiguousarray(numbers))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [valid, data])
+
+
+def bitmap(flags: NDArray[np.bool_]) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+
+
+def flags(values: pa.Array) -> NDArray[np.bool_]:
+    """A boolean array with no nulls, unpacked."""
+    if not len(values):
+        return np.empty(0, bool)
+    bits = np.unpackbits(np.frombuffer(values.buffers()[1], np.uint8), bitorder="little")
+    return bits[values.offset : values.offset + len(values)].view(bool)
+
+
+def strings(texts: Sequence[str]) -> pa.Array:
+    encoded = [text.encode() for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(texts), buffers)
+
+
+def single(value: bool | int | float | str) -> pa.Array:
+    """An array of one value. Its first element serves as a scalar."""
+    return strings([value]) if isinstance(value, str) else wrap(np.array([value]))
+
+
+def is_missing(values: pa.Array) -> pa.Array:
+    return pc.is_null(values, nan_is_null=True)
+
+
+def has_nan(numbers: Numbers) -> bool:
+    return numbers.dtype.kind == "f" and len(numbers) > 0 and bool(np.isnan(numbers.min()))
+
+
+def floats(values: pa.Array, fill: float = np.nan) -> Floats:
+    """The values as 64-bit floats, with `fill` wherever one is missing."""
+    numbers = view(values).astype(np.float64, copy=False)
+    valid = validity(values)
+    if valid is None and (np.isnan(fill) or not has_nan(numbers)):
+        return numbers
+    bits: Bytes = np.frombuffer(b"" if valid is None else valid, np.uint8)
+    out = allocate(len(numbers), np.float64)
+    fill_floats(numbers, bits, fill, out)
+    return out
+
+
+def bit_patterns(numbers: Numbers) -> Ints:
+    """The 64-bit patterns that kernels take: floats as they are, integers as signed ones."""
+    if numbers.dtype.kind == "f":
+        return numbers.astype(np.float64, copy=False).view(np.int64)
+    if numbers.dtype == np.uint64:
+        return numbers.view(np.int64) ^ _SIGN
+    return numbers.astype(np.int64, copy=False)
+
+
+def order_keys(numbers: Numbers) -> Ints:
+    """Integers that sort as the numbers do, with one key for 0.0 and -0.0."""
+    bits = bit_patterns(numbers)
+    return np.where(bits < 0, -(bits & ~_SIGN), bits) if numbers.dtype.kind == "f" else bits
+
+
+def from_order_keys(keys: Ints, dtype: DTypeLike) -> Numbers:
+    if np.dtype(dtype).kind == "f":
+        return np.where(keys < 0, -keys | _SIGN, keys).view(np.float64).astype(dtype)
+    return (keys ^ _SIGN).view(np.uint64) if dtype == np.uint64 else keys.astype(dtype)
+
+
+def positions_in(values: pa.Array, known: pa.Array, absent: int, missing: int) -> NDArray[np.int32]:
+    """Each value's position among the known ones. A dictionary is looked up only once."""
+    if pa.types.is_dictionary(values.type):
+        table = wrap(positions_in(values.dictionary, known, absent, missing))
+        found = table.take(values.indices)
+    else:
+        values = canonical(values)
+        found = pc.index_in(values, value_set=known, skip_nulls=True)
+        found = wrap(view(_or(found, absent)), validity(values))
+    return view(_or(found, missing))
+
+
+def _or(positions: pa.Array, default: int) -> pa.Array:
+    return pc.fill_null(positions, wrap(np.array([default], np.int32))[0])
+
+
+def canonical(values: pa.Array) -> pa.Array:
+    """Values ready for hashing: NaN becomes null, and -0.0 becomes 0.0."""
+    if not pa.types.is_floating(values.type):
+        return values
+    numbers = floats(values)
+    return wrap(numbers + 0.0, bitmap(~np.isnan(numbers))).cast(values.type)

@@ -1,0 +1,48 @@
+"""The command line: argument parsing and display. Heavy modules load inside the commands."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from io import TextIOWrapper
+
+from cyclopts import CycloptsError
+
+from scaleprep.cli import pipelines, tables
+from scaleprep.cli.shared import app
+from scaleprep.errors import ScaleprepError
+from scaleprep.views.terminal import printable
+
+__all__ = ["main", "pipelines", "run", "tables"]
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command and give its exit status: 1 for a mendable error, 2 for wrong usage."""
+    try:
+        app(arguments, exit_on_error=False, result_action="return_value")
+    except CycloptsError:
+        return 2
+    except ScaleprepError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Stopped. Nothing half-written was left behind.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def main() -> None:
+    # Most of a short run is imports, whose many objects the collector would visit again and again.
+    gc.set_threshold(200_000)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    gc.freeze()
+    sys.exit(status)

@@ -1,0 +1,165 @@
+"""Commands that fit and apply pipelines."""
+
+import shlex
+import time
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import scaleprep as sp
+from scaleprep.cli.shared import (
+    READING,
+    RUNNING,
+    Json,
+    OptionalOutput,
+    Output,
+    Reading,
+    Running,
+    app,
+    print_json,
+    sources,
+)
+from scaleprep.cli.tables import check_output, report_written
+from scaleprep.errors import ScaleprepError
+from scaleprep.views.terminal import printable
+
+
+@app.command
+def run(
+    recipe: str,
+    /,
+    *data: str,
+    output: OptionalOutput = None,
+    save: str | None = None,
+    overwrite: bool = False,
+    json: Json = False,
+    reading: Reading = READING,
+    running: Running = RUNNING,
+) -> None:
+    """Fit a recipe, show what it learned, and write the training data.
+
+    Args:
+        recipe: A TOML file of steps.
+        data: Files, folders, globs or URLs.
+        output: Write the result to this file or folder.
+        save: Save the fitted pipeline here, for apply.
+        overwrite: Replace the output and the saved pipeline if they exist.
+        json: Print JSON.
+    """
+    loaded = sp.Recipe.load(recipe)
+    with running.applied():
+        dataset = loaded.read(sources(data), **reading.options())
+        if output is not None:
+            check_output(dataset, output, overwrite)
+        if save is not None:
+            dataset._destination(save, False, overwrite)
+            if Path(save).resolve() in {Path(path).resolve() for path in (recipe, output) if path}:
+                raise ScaleprepError(f"--save {save} would replace the recipe or the output.")
+        result = loaded.pipeline.fit_transform(dataset, loaded.target)
+        rows = None if output is None else result.write(output, overwrite)
+    if save is not None:
+        loaded.pipeline.save(save, overwrite)
+    summary, columns = loaded.pipeline.summary(), len(result.schema)
+    if json:
+        written = {"rows": rows, "columns": columns, "output": output, "saved": save}
+        print_json(summary.to_dict() | written)
+        return
+    print(summary)
+    if rows is not None and output is not None:
+        report_written(rows, columns, output, json)
+    if save is not None:
+        print(f"Saved the fitted pipeline to {printable(save)}")
+    elif output is None:
+        print("Nothing was written. Add -o PATH for the data, or --save PATH for the pipeline.")
+
+
+@app.command
+def apply(
+    pipeline: str,
+    /,
+    *data: str,
+    output: Output,
+    overwrite: bool = False,
+    json: Json = False,
+    reading: Reading = READING,
+    running: Running = RUNNING,
+) -> None:
+    """Transform new data with a saved pipeline. No row is dropped.
+
+    Args:
+        pipeline: A file from run --save.
+        data: Files, folders, globs or URLs, read as the training data was.
+        output: Write the result to this file or folder.
+        overwrite: Replace the output if it exists.
+        json: Print JSON.
+    """
+    fitted = sp.load(pipeline)
+    with running.applied():
+        dataset = sp.read(sources(data), **reading.options())
+        check_output(dataset, output, overwrite)
+        result = fitted.transform(dataset)
+        report_written(result.write(output, overwrite), len(result.schema), output, json)
+
+
+@app.command
+def explain(
+    recipe: str,
+    /,
+    *data: str,
+    json: Json = False,
+    reading: Reading = READING,
+    running: Running = RUNNING,
+) -> None:
+    """Check a recipe, and show the passes it would make and the columns it would read.
+
+    Args:
+        recipe: A TOML file of steps.
+        data: Files, folders, globs or URLs.
+        json: Print JSON.
+    """
+    loaded = sp.Recipe.load(recipe)
+    with running.applied():
+        dataset = loaded.read(sources(data), **reading.options())
+        report = loaded.pipeline.explain(dataset, loaded.target)
+    if json:
+        print_json(report.to_dict())
+    else:
+        print(report)
+
+
+@app.command
+def demo(
+    *, output: OptionalOutput = None, rows: int = 3_000_000, running: Running = RUNNING
+) -> None:
+    """Make a dirty table, and clean it with a recipe.
+
+    Args:
+        output: A new folder for everything. The default is scaleprep-demo.
+        rows: How many rows to make. The default is 3,000,000.
+    """
+    from scaleprep import demo as orders
+    from scaleprep.validation import at_least
+
+    at_least("--rows", rows, 1)
+    names = (f"scaleprep-demo{f'-{number}' if number > 1 else ''}" for number in count(1))
+    folder = Path(output or next(name for name in names if not Path(name).exists()))
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise ScaleprepError(f"{folder} already exists. Choose a new folder with -o.")
+    recipe, raw, ready, saved = (
+        str(folder / name) for name in ("recipe.toml", "orders", "ready", "prep.scaleprep")
+    )
+    running = replace(running, progress=running.progress is not False)
+    try:
+        with running.applied():
+            orders.generate(Path(raw), rows)
+        Path(recipe).write_text(orders.RECIPE)
+    except OSError as error:
+        raise ScaleprepError(f"Cannot write {folder}: {error}. Choose another with -o.") from None
+    command = shlex.join(["scaleprep", "run", recipe, raw, "-o", ready, "--save", saved])
+    print(f"\nThe orders have gaps, stand-ins, typing errors and rare products.\n$ {command}\n")
+    started = time.perf_counter()
+    run(recipe, raw, output=ready, save=saved, running=running)
+    print(
+        f"\nThat took {time.perf_counter() - started:.1f} s. The first run also compiles its loops."
+    )
+    print(f"Next: scaleprep statistics {shlex.quote(ready)} --by returned")

@@ -1,0 +1,1 @@
+"""Plans, the planner that fuses passes, and the only code that builds Dask graphs."""

@@ -1,0 +1,190 @@
+"""The graphs: a task for each run of pieces, and a tree that merges what they return."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import pyarrow as pa
+from dask.task_spec import DataNode, List, Task, TaskRef
+
+from scaleprep.block import Block, cast
+from scaleprep.engine import scheduler
+from scaleprep.engine.plan import Plan
+from scaleprep.engine.program import Program, Tap
+from scaleprep.errors import ScaleprepError
+from scaleprep.formats.source import Piece, bundled, task_size
+from scaleprep.summaries.base import HEAD_ROWS, Summary
+
+T = TypeVar("T")
+R = TypeVar("R")
+_FAN_IN = 4
+_STATE_PER_BLOCK_BYTE = 3
+
+
+@dataclass
+class Graph:
+    tasks: dict[Any, Any] = field(default_factory=dict)
+    weights: dict[Any, int] = field(default_factory=dict)
+    token: str = field(default_factory=lambda: uuid4().hex)
+
+    def add(self, name: str, function: Callable[..., Any], *arguments: Any) -> TaskRef:
+        key = (f"{name}-{self.token}", len(self.tasks))
+        self.tasks[key] = Task(key, function, *arguments)
+        return TaskRef(key)
+
+    def share(self, value: object) -> TaskRef:
+        """Hold a value once, however many tasks use it."""
+        key = (f"shared-{self.token}", len(self.tasks))
+        self.tasks[key] = DataNode(key, value)
+        return TaskRef(key)
+
+    def over(
+        self, name: str, function: Callable[..., Any], plan: Plan, runs: Sequence[Sequence[Piece]]
+    ) -> list[TaskRef]:
+        """Add `function(index, pieces)` for each run of the plan's pieces."""
+        self.tasks.update(plan.source.graph)
+        shared = self.share(function)
+        added = []
+        for index, run in enumerate(runs):
+            pieces = [Task(None, p.given, TaskRef(p.awaits)) if p.awaits else p for p in run]
+            added.append(self.add(name, _call, shared, index, List(*pieces)))
+            self.weights[added[-1].key] = 1 + sum(piece.size for piece in run)
+        return added
+
+    def compute(self, results: Sequence[TaskRef], label: str) -> list[Any]:
+        return scheduler.compute(self.tasks, [ref.key for ref in results], self.weights, label)
+
+
+def _call(function: Callable[..., R], *arguments: Any) -> R:
+    return function(*arguments)
+
+
+def runs_of(plan: Plan, target: int | None = None) -> list[list[Piece]]:
+    """The pieces of each task. They depend on the data alone, so float sums round alike."""
+    sizes = [piece.size for piece in plan.source.pieces]
+    return bundled(plan.source.pieces, sizes, target or task_size(sum(sizes))) or [[]]
+
+
+def run_tasks(function: Callable[[T], R], items: Sequence[T], label: str) -> list[R]:
+    graph = Graph()
+    shared = graph.share(function)
+    results = [graph.add("task", _call, shared, DataNode(None, item)) for item in items]
+    graph.weights = {result.key: 1 for result in results} if label else {}
+    return graph.compute(results, label)
+
+
+def program_for(plan: Plan, taps: Sequence[Tap] | None = None) -> Program:
+    """A program that is about to run, so every column that it reads must be readable."""
+    program = Program.of(plan, taps)
+    for name in program.columns:
+        column = plan.source.schema[name]
+        if column.unreadable:
+            raise ScaleprepError(column.doubt)
+    return program
+
+
+def stream(plan: Plan) -> Iterator[Block]:
+    """The blocks in order, read in this thread, one at a time."""
+    yield from program_for(plan).blocks(plan.source.pieces)
+
+
+def collect(plan: Plan) -> pa.Table:
+    graph = Graph()
+    gather = partial(as_table, program_for(plan), plan.schema.to_arrow())
+    return pa.concat_tables(
+        graph.compute(graph.over("read", gather, plan, runs_of(plan)), "Reading")
+    )
+
+
+def as_table(program: Program, schema: pa.Schema, _: int, pieces: list[Piece]) -> pa.Table:
+    return pa.Table.from_batches([b.to_batch(schema) for b in program.blocks(pieces)], schema)
+
+
+def scan(plan: Plan, taps: Sequence[Tap], label: str) -> list[Any]:
+    """Every tap's result, from one pass over only the columns needed."""
+    runs = runs_of(plan)
+    groups = _split_by_columns(plan, taps, len(runs))
+    graph, roots = Graph(), []
+    for group in groups:
+        program = program_for(plan, [taps[index] for index in group])
+        summaries = _primed(plan, [taps[index] for index in group])
+        shared = graph.share(summaries)
+        level = graph.over("summarise", partial(_summarise, program, summaries), plan, runs)
+        while len(level) > 1:
+            branches = (level[at : at + _FAN_IN] for at in range(0, len(level), _FAN_IN))
+            level = [graph.add("merge", _merge, shared, *branch) for branch in branches]
+        roots.append(graph.add("finish", _finish, shared, level[0]))
+    results: dict[int, Any] = {}
+    for group, finished in zip(groups, graph.compute(roots, label), strict=True):
+        results.update(zip(group, finished, strict=True))
+    return [results[index] for index in range(len(taps))]
+
+
+def _split_by_columns(plan: Plan, taps: Sequence[Tap], run_count: int) -> list[list[int]]:
+    """Divide the taps if their states would not fit in a task, or if workers would stand idle."""
+    by_columns: dict[tuple[str, ...], list[int]] = {}
+    for index, tap in enumerate(taps):
+        by_columns.setdefault(tap.summary.columns, []).append(index)
+    sets = list(by_columns.values())
+    sizes = [sum(taps[index].summary.size for index in indices) for indices in sets]
+    groups = bundled(sets, sizes, _STATE_PER_BLOCK_BYTE * scheduler.block_size())
+    large = sum(piece.size for piece in plan.source.pieces) > task_size(0)
+    if large and plan.source.columnar:
+        ways = -(-scheduler.worker_count() // (run_count * len(groups)))
+        groups = [group[way::ways] for group in groups for way in range(min(ways, len(group)))]
+    return [[index for indices in group for index in indices] for group in groups]
+
+
+def _primed(plan: Plan, taps: Sequence[Tap]) -> list[Summary[Any, Any]]:
+    summaries = [tap.summary for tap in taps]
+    waiting = [index for index, summary in enumerate(summaries) if summary.needs_head]
+    if waiting:
+        program = Program.of(plan, [taps[index] for index in waiting])
+
+        def prime(look: int, head: Block) -> None:
+            summaries[waiting[look]] = summaries[waiting[look]].primed(head)
+
+        program.apply(_head(plan, program), prime)
+    return summaries
+
+
+def _head(plan: Plan, program: Program) -> Block:
+    """The source's first rows as one block, the same at any block size."""
+    schema = plan.source.schema
+    parts = {name: [pa.nulls(0, schema[name].type)] for name in program.columns}
+    rows, file = 0, ""
+    limit = replace(program.limit, rows=HEAD_ROWS)
+    for block in replace(program, limit=limit).read(plan.source.pieces):
+        block = block.slice(0, HEAD_ROWS - rows)
+        if rows and block.file != file:
+            # One block has one file, so meet any bad value while its own file is still known.
+            program.apply(block.only(program.columns), lambda *_: None)
+        for name, part in parts.items():
+            part.append(cast(block[name], part[0].type))
+        rows, file = rows + len(block), file or block.file
+        if rows == HEAD_ROWS:
+            break
+    return Block({name: pa.concat_arrays(part) for name, part in parts.items()}, range(rows), file)
+
+
+def _summarise(
+    program: Program, summaries: list[Summary[Any, Any]], _: int, pieces: list[Piece]
+) -> list[Any]:
+    states = [summary.empty() for summary in summaries]
+
+    def update(tap: int, block: Block) -> None:
+        states[tap] = summaries[tap].update(states[tap], block)
+
+    for block in program.read(pieces):
+        program.apply(block, update)
+    return [summary.pack(state) for summary, state in zip(summaries, states, strict=True)]
+
+
+def _merge(summaries: list[Summary[Any, Any]], *branches: list[Any]) -> list[Any]:
+    return [reduce(s.merge, states) for s, *states in zip(summaries, *branches, strict=True)]
+
+
+def _finish(summaries: list[Summary[Any, Any]], states: list[Any]) -> list[Any]:
+    return [summary.finish(state) for summary, state in zip(summaries, states, strict=True)]

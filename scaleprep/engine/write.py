@@ -1,0 +1,70 @@
+"""Writing a plan's rows: the workers write, and the driver makes the result appear."""
+
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+
+from scaleprep.engine.graphs import Graph, program_for, runs_of
+from scaleprep.engine.plan import Plan
+from scaleprep.engine.planner import learn
+from scaleprep.engine.program import Program
+from scaleprep.formats.output import Destination, Staging
+from scaleprep.formats.sinks import Shape, Sink
+from scaleprep.formats.source import Piece, task_size
+from scaleprep.schema import Schema, is_text
+from scaleprep.summaries import Counts
+from scaleprep.summaries.base import asking
+
+_MOST_DECLARED_VALUES = 10_000
+
+
+def write(plan: Plan, destination: Destination, shape: Shape) -> int:
+    """Write every row, and return how many there were."""
+    program = program_for(plan)
+    schema = _with_levels(plan) if shape.format == "arff" else plan.schema
+    inside = Schema(column for column in schema.values() if column.name not in shape.partition_by)
+    sink = Sink(shape, inside, program.limit)
+    sink.check()
+    if shape.is_folder or shape.joins_parts:
+        usual = task_size(sum(piece.size for piece in plan.source.pieces))
+        one_file = max(4 * (shape.file_size or 0), 8 * len(schema) * (shape.file_rows or 0))
+        runs = runs_of(plan, max(usual, one_file))
+    else:
+        runs = [list(plan.source.pieces)]
+    with destination.staged() as staging:
+        graph = Graph()
+        counts = graph.over("write", partial(_write, program, sink, staging, len(runs)), plan, runs)
+        if shape.joins_parts:
+            counts = [graph.add("join", partial(sink.join_parts, staging), *counts)]
+        rows: int = sum(graph.compute(counts, "Writing"))
+        if shape.partition_by and not rows:
+            replace(sink, shape=replace(shape, partition_by=()), schema=schema).write(
+                staging, 0, [], 1
+            )
+    return rows
+
+
+def _write(
+    program: Program, sink: Sink, staging: Staging, tasks: int, task: int, pieces: list[Piece]
+) -> int:
+    return sink.write(staging, task, program.blocks(pieces), tasks)
+
+
+def _with_levels(plan: Plan) -> Schema:
+    """ARFF declares a nominal column's values in its header, which takes a pass to find."""
+    columns = dict(plan.schema)
+    open_ended = [
+        column
+        for column in columns.values()
+        if column.kind in ("nominal", "ordinal") and not column.levels
+    ]
+    wanted = [Counts(column.name, _MOST_DECLARED_VALUES) for column in open_ended]
+    for column, tally in zip(open_ended, learn(plan, asking(wanted)), strict=True):
+        if (
+            tally.exact
+            and len(tally.values)
+            and (is_text(column.type) or pa.types.is_integer(tally.values.type))
+        ):
+            columns[column.name] = replace(column, levels=tuple(tally.values.sort().to_pylist()))
+    return Schema(columns.values())

@@ -1,0 +1,47 @@
+"""Errors that a user can mend, and help in wording them."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class ScaleprepError(Exception):
+    """A problem with the data, a file or an argument. The message says how to mend it.
+
+    >>> import scaleprep as sp
+    >>> sp.statistics({"price": [1.0]}, columns=["prise"])
+    Traceback (most recent call last):
+    scaleprep.errors.ScaleprepError: There is no column 'prise'. Did you mean 'price'?
+    """
+
+
+class NotFitted(ScaleprepError, AttributeError):
+    """Also an AttributeError, so that `hasattr(step, "fills_")` works as in scikit-learn."""
+
+
+class BadValue(ScaleprepError):
+    """One unusable value. Whoever knows the block's place in its file adds that."""
+
+    def __init__(self, message: str, position: int) -> None:
+        super().__init__(message, position)
+        self.position = position
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """Quote the first few items. `repr` also keeps control characters out of terminals."""
+    quoted = [repr(item) for item in items]
+    shown = ", ".join(text if len(text) <= 80 else f"{text[:77]}..." for text in quoted[:most])
+    return shown if len(quoted) <= most else f"{shown} and {len(quoted) - most:,} more"
+
+
+def unknown(what: str, name: object, choices: Iterable[str]) -> ScaleprepError:
+    """The error for a name that is not among the choices, with the nearest one if any is near."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    near = get_close_matches(str(name).casefold(), by_folded, n=1)
+    if near:
+        advice = f" Did you mean {by_folded[near[0]]!r}?"
+    else:
+        advice = f" Choose from {listing(by_folded.values(), 12)}." if by_folded else ""
+    return ScaleprepError(f"There is no {what} {name!r}.{advice}")

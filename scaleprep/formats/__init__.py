@@ -1,0 +1,1 @@
+"""Sources and sinks: everything that knows how a table is stored."""

@@ -1,0 +1,222 @@
+"""Finding the files that a path, folder, glob or URL names, and opening them."""
+
+import glob
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+from fsspec import AbstractFileSystem
+from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
+
+from scaleprep.errors import ScaleprepError, unknown
+
+PathLike = str | os.PathLike[str]
+UNFINISHED = "_UNFINISHED"
+FORMATS = {
+    ".parquet": "parquet",
+    ".parq": "parquet",
+    ".pq": "parquet",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".tab": "csv",
+    ".psv": "csv",
+    ".arff": "arff",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".arrow": "arrow",
+    ".arrows": "arrow",
+    ".feather": "arrow",
+    ".ipc": "arrow",
+    ".xlsx": "xlsx",
+    ".xlsm": "xlsx",
+    ".dat": "baskets",
+}
+COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
+_SIGNATURES = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+_NOT_DATA = (".md", ".json", ".yaml", ".yml", ".toml", ".html", ".pdf", ".crc", ".log", ".py")
+
+
+def suffixes(path: str) -> tuple[str, str | None]:
+    """The extension that names a path's format, and the compression that follows it, if any."""
+    stem, extension = posixpath.splitext(path.lower())
+    if extension in COMPRESSIONS:
+        return posixpath.splitext(stem)[1], COMPRESSIONS[extension]
+    return extension, None
+
+
+def locate(path: PathLike) -> tuple[AbstractFileSystem, str]:
+    """The file system and the absolute path on it, which workers can use from any folder."""
+    try:
+        system, located = url_to_fs(os.fspath(path))
+    except (ImportError, ValueError) as error:
+        raise ScaleprepError(
+            f"Cannot open {os.fspath(path).split('://')[0]} URLs: {error}"
+        ) from None
+    return system, located
+
+
+def label(system: AbstractFileSystem, path: str) -> str:
+    """How messages name a path. A query string may hold a credential, so it is left out."""
+    if isinstance(system, LocalFileSystem):
+        return path
+    return str(system.unstrip_protocol(path)).split("?")[0]
+
+
+@dataclass(frozen=True)
+class File:
+    system: AbstractFileSystem
+    path: str
+    size: int
+    stamp: object
+    """Changes whenever the content does."""
+    partitions: tuple[tuple[str, str | None], ...] = ()
+    """The `key=value` folders above the file."""
+
+    def __str__(self) -> str:
+        return label(self.system, self.path)
+
+    def require_unchanged(self) -> None:
+        self.system.invalidate_cache(self.path)
+        try:
+            info = self.system.info(self.path)
+        except FileNotFoundError:
+            raise ScaleprepError(f"{self} is gone, or this machine cannot see it.") from None
+        if (info["size"], _stamp(info)) != (self.size, self.stamp):
+            raise ScaleprepError(f"{self} has changed since it was opened. Read it again.")
+
+    @contextmanager
+    def open(self) -> Iterator[pa.NativeFile]:
+        """Open the file. A failure to read or decode it, anywhere in the block, names the file."""
+        self.require_unchanged()
+        try:
+            if isinstance(self.system, LocalFileSystem):
+                stream = pa.OSFile(self.path)
+            else:
+                stream = pa.PythonFile(self.system.open(self.path, "rb"), "r")
+            with stream:
+                yield stream
+        except PermissionError:
+            raise ScaleprepError(f"There is no permission to read {self}.") from None
+        except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            raise ScaleprepError(
+                f"{self} cannot be read: {str(error).strip().rstrip('.')}. It may be cut short or "
+                "corrupt, so copy it again; or it is in another format, which format= can name."
+            ) from None
+
+    def start(self, size: int) -> bytes:
+        with self.open() as stream:
+            return bytes(stream.read(size))
+
+    def compression(self) -> str | None:
+        start = self.start(10)
+        if re.match(rb"BZh\d(1AY&SY|\x17rE8P)", start):
+            return "bz2"
+        return next((name for mark, name in _SIGNATURES.items() if start.startswith(mark)), None)
+
+    def format(self) -> str:
+        named = FORMATS.get(suffixes(self.path)[0])
+        return named or {b"PAR1": "parquet", b"ARRO": "arrow"}.get(self.start(4), "csv")
+
+
+def find(paths: Sequence[PathLike]) -> list[File]:
+    """The files named, in the order given. Those of one folder or glob are in natural order."""
+    if not paths:
+        raise ScaleprepError("The list of files to read is empty.")
+    found = [
+        (system, *match) for system, path in map(locate, paths) for match in _list(system, path)
+    ]
+    root = posixpath.commonprefix([f"{root}/" for _, root, _ in found]).rpartition("/")[0]
+    return [
+        File(system, info["name"], info["size"], _stamp(info), _partitions(info["name"], root))
+        for system, _, info in found
+    ]
+
+
+def format_of(files: Sequence[File], named: str | None) -> str:
+    if named is not None:
+        if named not in FORMATS.values():
+            raise unknown("format", named, FORMATS.values())
+        return named
+    first_of = {file.format(): file for file in reversed(files)}
+    if len(first_of) > 1:
+        kinds = " and ".join(f"{file} is {name}" for name, file in first_of.items())
+        raise ScaleprepError(f"The files differ in format: {kinds}. Choose one with a glob.")
+    return next(iter(first_of))
+
+
+def _list(system: AbstractFileSystem, path: str) -> list[tuple[str, dict[str, Any]]]:
+    """Each file with the folder below which `key=value` names count."""
+    name = label(system, path)
+    try:
+        system.invalidate_cache()
+        if system.isfile(path):
+            return [(posixpath.dirname(path), _followed(system, path))]
+        if system.isdir(path):
+            root, matches = path.rstrip("/"), [(path, True)]
+        elif glob.has_magic(path):
+            root = posixpath.dirname(re.split(r"[*?\[]", path)[0])
+            listed = system.glob(path, detail=True).items()
+            matches = [(match, info["type"] != "file") for match, info in listed]
+        else:
+            raise ScaleprepError(f"There is no file or folder {name}.")
+        paths = {file for match in matches for file in _data_files(system, *match, root)}
+        if not paths:
+            raise ScaleprepError(f"{name} holds or matches no data files. Check the path.")
+        for folder in {root, *map(posixpath.dirname, paths)}:
+            if system.exists(f"{folder}/{UNFINISHED}"):
+                raise ScaleprepError(f"{label(system, folder)} was never finished. Write it again.")
+        return [(root, _followed(system, file)) for file in sorted(paths, key=_natural)]
+    except OSError as error:
+        raise ScaleprepError(f"{name} cannot be listed: {error}") from None
+
+
+def _data_files(system: AbstractFileSystem, path: str, maybe_folder: bool, root: str) -> list[str]:
+    if any(_is_marker(part) for part in path[len(root) :].split("/")):
+        return []
+    if not maybe_folder or not system.isdir(path):
+        return [path]
+    return [
+        file
+        for entry in system.ls(path, detail=True)
+        if entry["name"].rstrip("/") != path.rstrip("/") and not _is_companion(entry["name"])
+        for file in _data_files(system, entry["name"], entry["type"] != "file", root)
+    ]
+
+
+def _is_marker(name: str) -> bool:
+    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
+
+
+def _is_companion(path: str) -> bool:
+    name = posixpath.basename(path).lower()
+    return "=" not in name and (name.endswith(_NOT_DATA) or name.startswith(("readme", "license")))
+
+
+def _followed(system: AbstractFileSystem, path: str) -> dict[str, Any]:
+    return {**system.info(path), "name": path}
+
+
+def _stamp(info: dict[str, Any]) -> object:
+    return next((info[key] for key in ("mtime", "ETag", "generation", "etag") if key in info), None)
+
+
+def _natural(path: str) -> list[str | int]:
+    """Sorts part-2 before part-10."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", path))]
+
+
+def _partitions(path: str, root: str) -> tuple[tuple[str, str | None], ...]:
+    folders = (part.partition("=") for part in path[len(root) :].split("/")[:-1])
+    return tuple(
+        (unquote(key), None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value))
+        for key, equals, value in folders
+        if key and equals
+    )

@@ -1,0 +1,80 @@
+"""A text file as UTF-8 bytes, whatever its compression and encoding."""
+
+import codecs
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from scaleprep.config import MB
+from scaleprep.errors import ScaleprepError
+from scaleprep.formats.files import File
+
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_SIGNATURES = {b"PAR1": "Parquet", b"PK\x03\x04": "a zip archive", b"\xfd7zXZ": "xz-compressed"}
+
+
+@dataclass(frozen=True)
+class Text:
+    """Positions count bytes of the decompressed UTF-8."""
+
+    file: File
+    compression: str | None = None
+    encoding: str = "utf-8"
+
+    @classmethod
+    def of(cls, file: File, encoding: str | None) -> "Text":
+        raw = cls(file, file.compression())
+        if encoding is None:
+            import chardet
+
+            head = raw.head(MB)
+            for signature, what in _SIGNATURES.items():
+                if head.startswith(signature):
+                    raise ScaleprepError(f"{file} is {what}, not text. Unpack it, or set format=.")
+            found = chardet.detect(head, include_encodings=_ENCODINGS, max_bytes=MB)["encoding"]
+            # Beyond an ASCII head, UTF-8 is the one guess that cannot go wrong unnoticed.
+            encoding = "utf-8" if found in (None, "ascii") else str(found)
+        try:
+            name = codecs.lookup(encoding).name
+            b"a".decode(name, "ignore")
+        except LookupError:
+            raise ScaleprepError(f"There is no encoding {encoding!r}. Try 'cp1252'.") from None
+        return cls(file, raw.compression, "utf-8" if name == "utf-8-sig" else name)
+
+    @property
+    def splittable(self) -> bool:
+        return self.compression is None and self.encoding == "utf-8"
+
+    @contextmanager
+    def open(self, position: int = 0) -> Iterator[pa.NativeFile]:
+        with self.file.open() as stream:
+            if self.splittable:
+                stream.seek(position)
+                yield stream
+                return
+            if self.compression:
+                stream = pa.CompressedInputStream(stream, self.compression)
+            try:
+                stream = pa.transcoding_input_stream(stream, self.encoding, "utf-8")
+                stream.read(position)
+                yield stream
+            except UnicodeError as error:
+                raise ScaleprepError(
+                    f"{self.file} is not valid {self.encoding} ({error}). Set encoding=, or save "
+                    "it as UTF-8."
+                ) from None
+
+    def head(self, size: int) -> bytes:
+        with self.open() as stream:
+            return bytes(stream.read(size))
+
+    def line_at(self, position: int) -> int:
+        """The number of the line that holds a position. It reads up to there, so is for errors."""
+        line, last = 1, b""
+        with self.open() as stream:
+            while position and (data := stream.read(min(position, MB))):
+                line += data.count(b"\n") + data.count(b"\r") - (last + data).count(b"\r\n")
+                position, last = position - len(data), data[-1:]
+        return line

@@ -1,0 +1,168 @@
+"""Writing CSV and ARFF so that what is written reads back the same.
+
+The libraries' writers quote either every string or only those with separators. Neither lets a
+reader tell the text "?" from a missing value.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scaleprep import arrays
+from scaleprep.block import Block
+from scaleprep.formats.text.layout import NEEDS_QUOTES
+from scaleprep.formats.text.values import NUMBER, Strings, spelt
+from scaleprep.kernels import cells as k
+from scaleprep.schema import Column, Schema, is_text, kind_of, value_type
+
+_ARFF_ESCAPES = {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+
+
+def _text(value: str) -> pa.Scalar:
+    return arrays.single(value)[0]
+
+
+def _joined(
+    parts: Sequence[pa.Array | pa.Scalar], separator: str, nulls: str = "replace"
+) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, _text(separator), null_handling=nulls)
+
+
+def _as_strings(values: pa.Array) -> pa.Array:
+    """Numbers, times and truth values as text, with NaN missing and floats still floats."""
+    values = arrays.decoded(values)
+    text = values.cast(pa.string())
+    if not pa.types.is_floating(values.type):
+        return text
+    numbers = arrays.floats(values)
+    whole = np.isfinite(numbers) & (numbers == np.floor(numbers))
+    if whole.any():
+        bare = pc.and_not(arrays.wrap(whole), pc.match_substring(text, "e"))
+        text = pc.if_else(bare, _joined([text, _text(".0")], ""), text)
+    return pc.if_else(arrays.wrap(np.isnan(numbers)), pa.nulls(1, pa.string())[0], text)
+
+
+def _write_lines(lines: pa.Array, sink: pa.NativeFile) -> None:
+    lines = _joined([lines, _text("\n")], "")
+    offsets = np.frombuffer(lines.buffers()[1], np.int32, len(lines) + 1)
+    sink.write(lines.buffers()[2].slice(0, offsets[-1]))
+
+
+def _in_slices(blocks: Iterable[Block]) -> Iterable[Block]:
+    """Text takes several times the room of numbers."""
+    return (b.slice(at, at + 16_384) for b in blocks for at in range(0, len(b), 16_384))
+
+
+@dataclass(frozen=True)
+class Csv:
+    schema: Schema
+    separator: str = ","
+
+    def header(self) -> bytes:
+        names = self._quoted(arrays.strings(self.schema.names), is_header=True)
+        return f"{self.separator.join(names.to_pylist())}\n".encode()
+
+    def write(self, blocks: Iterable[Block], sink: pa.NativeFile) -> None:
+        columns = list(self.schema.values())
+        # A row with no values must show something. Most tools take NaN for a missing number.
+        numeric = [at for at, c in enumerate(columns) if kind_of(value_type(c.type)) == "numeric"]
+        at, mark = (numeric[0], "NaN") if numeric else (0, "?")
+        for block in _in_slices(blocks):
+            cells = [self._cells(block[column.name]) for column in columns]
+            if all(column.null_count for column in cells):
+                empty = np.logical_and.reduce([arrays.flags(column.is_null()) for column in cells])
+                cells[at] = pc.if_else(arrays.wrap(empty), _text(mark), cells[at])
+            _write_lines(_joined(cells, self.separator), sink)
+
+    def _cells(self, values: pa.Array) -> pa.Array:
+        if not is_text(values.type):
+            return _as_strings(values)
+        if pa.types.is_dictionary(values.type) and len(values.dictionary) < len(values):
+            return self._quoted(values.dictionary).take(values.indices)
+        return self._quoted(values)
+
+    def _quoted(self, text: pa.Array, *, is_header: bool = False) -> pa.Array:
+        text = text.cast(pa.string())
+        strings = Strings.of(text)
+        protected = strings.read(".").having(k.BLANK | k.WORD | (NUMBER | k.TRUTH) * is_header)
+        if is_header:
+            protected |= strings.times(None)[0] != 0
+        needed = pc.or_(pc.match_substring_regex(text, NEEDS_QUOTES), arrays.wrap(protected))
+        if not needed.true_count:
+            return text
+        quoted = _joined([_text('"'), pc.replace_substring(text, '"', '""'), _text('"')], "")
+        return pc.if_else(needed, quoted, text)
+
+
+@dataclass(frozen=True)
+class Arff:
+    """A nominal column is declared with its levels, or as a string if it has none."""
+
+    schema: Schema
+    relation: str
+    sparse: bool = False
+
+    def header(self) -> bytes:
+        lines = [f"@relation {_arff_words([self.relation])[0]}", ""]
+        for name, column in zip(_arff_words(self.schema.names), self.schema.values(), strict=True):
+            lines.append(f"@attribute {name} {self._declaration(column)}")
+        return "\n".join([*lines, "", "@data", ""]).encode()
+
+    def _declaration(self, column: Column) -> str:
+        stored = value_type(column.type)
+        if column.levels:
+            return f"{{{','.join(_arff_words([spelt(level) for level in column.levels]))}}}"
+        if pa.types.is_boolean(stored):
+            return "{false,true}"
+        if pa.types.is_date(stored):
+            return "date yyyy-MM-dd"
+        if pa.types.is_timestamp(stored):
+            digits = {"s": 0, "ms": 3, "us": 6, "ns": 9}[stored.unit]
+            fraction, zone = "." * bool(digits) + "S" * digits, "X" * bool(stored.tz)
+            return f"date 'yyyy-MM-dd HH:mm:ss{fraction}{zone}'"
+        return "numeric" if kind_of(stored) == "numeric" else "string"
+
+    def write(self, blocks: Iterable[Block], sink: pa.NativeFile) -> None:
+        for block in _in_slices(blocks):
+            cells = [pc.fill_null(self._cells(block[name]), _text("?")) for name in self.schema]
+            _write_lines(self._sparse(cells) if self.sparse else _joined(cells, ","), sink)
+
+    def _cells(self, values: pa.Array) -> pa.Array:
+        if pa.types.is_timestamp(values.type) and values.type.tz:
+            values = values.cast(pa.timestamp(values.type.unit, "UTC"))
+        text = _as_strings(values)
+        if pa.types.is_floating(values.type):
+            return pc.replace_substring(text, "inf", "Infinity")
+        return text if kind_of(values.type) in ("numeric", "boolean") else _arff_quoted(text)
+
+    def _sparse(self, cells: list[pa.Array]) -> pa.Array:
+        stated = []
+        for index, (column, text) in enumerate(zip(self.schema.values(), cells, strict=True)):
+            declaration = self._declaration(
+                replace(column, levels=column.levels and column.levels[:1])
+            )
+            zeros = ["0", "0.0"] if declaration == "numeric" else []
+            if declaration.startswith("{"):
+                zeros = [declaration[1:-1]] if column.levels else ["false"]
+            entry = _joined([_text(f",{index} "), text], "")
+            stated.append(
+                pc.if_else(pc.is_in(text, value_set=arrays.strings(zeros)), _text(""), entry)
+            )
+        return _joined([_text("{"), pc.ascii_ltrim(_joined(stated, ""), ","), _text("}")], "")
+
+
+def _arff_quoted(text: pa.Array) -> pa.Array:
+    needed = pc.match_substring_regex(text, r"""[\s\pZ\pC,'"%{}\\]|^\??$""")
+    if not needed.true_count:
+        return text
+    escaped = text
+    for character, escape in _ARFF_ESCAPES.items():
+        escaped = pc.replace_substring(escaped, character, escape)
+    return pc.if_else(needed, _joined([_text("'"), escaped, _text("'")], ""), text)
+
+
+def _arff_words(words: Sequence[str]) -> list[str]:
+    return list(_arff_quoted(arrays.strings(words)).to_pylist())

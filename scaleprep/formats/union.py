@@ -1,0 +1,128 @@
+"""Many files as one table: columns matched by name, types widened, Hive folders as columns."""
+
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from scaleprep import arrays
+from scaleprep.block import Block, BlockLimit
+from scaleprep.config import MB
+from scaleprep.errors import ScaleprepError
+from scaleprep.formats.conform import converted, widened
+from scaleprep.formats.files import File
+from scaleprep.formats.source import Piece, Source
+from scaleprep.schema import Column, Schema, is_text, kind_of
+
+
+@dataclass(frozen=True)
+class _Fitted(Piece):
+    """A piece of one file, giving the columns and types of the whole table."""
+
+    piece: Piece
+    own: frozenset[str]
+    schema: Schema
+    constants: Mapping[str, pa.Array]
+
+    @property
+    def size(self) -> int:
+        return self.piece.size
+
+    @property
+    def awaits(self) -> Any:
+        return self.piece.awaits
+
+    def given(self, result: Any) -> Piece:
+        return replace(self, piece=self.piece.given(result))
+
+    def blocks(self, columns: Sequence[str], limit: BlockLimit) -> Iterator[Block]:
+        own = [name for name in columns if name in self.own]
+        limit = replace(limit, rows=limit.rows_at(8 * len(columns)))
+        for block in self.piece.blocks(own, limit):
+            with block.located():
+                fitted = {name: self._values(self.schema[name], block) for name in columns}
+            yield replace(block, columns=fitted)
+
+    def _values(self, column: Column, block: Block) -> pa.Array:
+        if column.name in self.own:
+            return converted(block[column.name], column)
+        if column.name not in self.constants:
+            return pa.nulls(len(block), column.type)
+        value, first = self.constants[column.name], arrays.wrap(np.zeros(len(block), np.int32))
+        if is_text(value.type) and not value.null_count:
+            return pa.DictionaryArray.from_arrays(first, value)
+        return value.take(first)
+
+
+def united(
+    files: Sequence[File | None],
+    sources: Sequence[Source],
+    partitions: Sequence[Column],
+    chosen: Container[str],
+) -> Source:
+    """One source from each file's own. `partitions` are the columns that folder names give."""
+    holders: dict[str, list[tuple[File | None, Source]]] = {}
+    for file, source in zip(files, sources, strict=True):
+        for name in source.schema:
+            holders.setdefault(name, []).append((file, source))
+    columns = {
+        name: _widest(name, held, len(sources)) for name, held in holders.items() if name in chosen
+    }
+    schema = Schema([*columns.values(), *(c for c in partitions if c.name not in columns)])
+    pieces = []
+    for file, source in zip(files, sources, strict=True):
+        constants = {
+            name: converted(arrays.strings([value]), schema[name])
+            for name, value in (file.partitions if file else ())
+            if value is not None and name in schema and name not in source.schema
+        }
+        own = frozenset(source.schema)
+        pieces += [_Fitted(piece, own, schema, constants) for piece in source.pieces]
+    return replace(sources[0], schema=schema, pieces=pieces)
+
+
+def _widest(name: str, holders: list[tuple[File | None, Source]], file_count: int) -> Column:
+    columns = [source.schema[name] for _, source in holders]
+    stored, first_file = pa.null(), None
+    if _common_type(columns) is None:
+        # pandas and others save a column with no values under whichever type comes first.
+        holders = [held for held in holders if _has_values(held[1], name)] or holders[:1]
+    for file, source in holders:
+        own = _computable(source.schema[name].type)
+        wider = widened(stored, own)
+        if wider is None:
+            raise ScaleprepError(
+                f"Column {name!r} is {stored} in {first_file} but {own} in {file}. Save one of "
+                "them again with the other's type, or leave the column out with columns=."
+            )
+        stored, first_file = wider, first_file if wider == stored else file
+    typed = [s.schema[name] for _, s in holders if s.schema[name].type != pa.null()] or columns
+    agreed = len({(column.kind, column.levels) for column in typed}) == 1
+    return replace(
+        typed[0],
+        type=stored,
+        kind=typed[0].kind if agreed else kind_of(stored),
+        levels=typed[0].levels if agreed else None,
+        nullable=len(columns) < file_count or any(column.nullable for column in columns),
+    )
+
+
+def _common_type(columns: Sequence[Column]) -> pa.DataType | None:
+    common = pa.null()
+    for stored in {_computable(column.type) for column in columns}:
+        common = common and widened(common, stored)
+    return common
+
+
+def _computable(stored: pa.DataType) -> pa.DataType:
+    """Arrow cannot filter string views, and a narrow dictionary overflows when files unite."""
+    if pa.types.is_dictionary(stored):
+        return pa.dictionary(pa.int32(), _computable(stored.value_type), stored.ordered)
+    return pa.large_string() if stored == pa.string_view() else stored
+
+
+def _has_values(source: Source, name: str) -> bool:
+    blocks = (b for piece in source.pieces for b in piece.blocks([name], BlockLimit(MB)))
+    return any(arrays.is_missing(block[name]).false_count for block in blocks)

@@ -1,0 +1,143 @@
+"""What a step declares, from which its checking, recipe form and saving follow."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, dataclass, field, fields, replace
+from functools import partial
+from typing import Any, ClassVar, get_type_hints
+
+import pyarrow as pa
+
+from scaleprep.engine.plan import Operation
+from scaleprep.errors import ScaleprepError, unknown
+from scaleprep.schema import Column, Kind, Spelling
+from scaleprep.selectors import Columns, OfKind, Selector, as_selector
+from scaleprep.steps.chain import Learned, Transformer
+from scaleprep.summaries import Learner, together
+from scaleprep.validation import checked
+
+REGISTRY: dict[str, type["Step"]] = {}
+
+
+@dataclass(eq=False, repr=False)
+class Step(Transformer):
+    """A step that treats each of its columns on its own.
+
+    A subclass is a dataclass of its arguments, with `learn` and `apply`.
+    """
+
+    columns: Columns | None = field(default=None, kw_only=True)
+
+    recipe_name: ClassVar[str]
+    default_kinds: ClassVar[tuple[Kind, ...]] = ("numeric",)
+    other_kinds: ClassVar[tuple[Kind, ...]] = ()
+    """Kinds that it takes only when `columns` asks for them."""
+    consumes: ClassVar[bool] = False
+    """Its outputs take the place of the column."""
+
+    def __init_subclass__(cls) -> None:
+        cls.recipe_name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cls.__name__).lower()
+        REGISTRY.setdefault(cls.recipe_name, cls)
+
+    def __post_init__(self) -> None:
+        hints = get_type_hints(type(self))
+        for name, value in self.arguments(changed_only=True).items():
+            if name == "columns":
+                self.columns = as_selector(value)
+            else:
+                setattr(self, name, checked(type(self).__name__, name, value, hints[name]))
+
+    def learn(self, column: Column) -> Learner[Learned]:
+        """Return plain data and Arrow arrays. Under "effect", put what the summary should show."""
+        raise NotImplementedError
+
+    def apply(self, learned: Learned, values: pa.Array) -> Sequence[pa.Array]:
+        """Give an array for each output. Types may depend on the input's type, not its values."""
+        raise NotImplementedError
+
+    def outputs(self, column: Column, learned: Learned | None) -> list[Column]:
+        """The names and kinds that it writes. `learned` is None while passes are being planned."""
+        return [column]
+
+    def carries(self) -> tuple[type, ...]:
+        """The summaries that `carry` takes."""
+        return ()
+
+    def carry(self, learned: Learned, column: Column, result: Any) -> Any:
+        """A summary's result after this step, from its result before, or None if it is unknown."""
+        return None
+
+    def shown(self, learned: Learned) -> dict[str, Any]:
+        """What the summary shows of what was learned."""
+        return {
+            key: value.to_pylist() if isinstance(value, pa.Array) else value
+            for key, value in learned.items()
+            if key != "effect"
+        }
+
+    def takes(self, column: Column) -> bool:
+        return column.kind in self.default_kinds + self.other_kinds
+
+    @property
+    def selector(self) -> Selector:
+        return OfKind(self.default_kinds) if self.columns is None else as_selector(self.columns)
+
+    def learn_all(self, columns: Sequence[Column]) -> Learner[dict[str, Learned]]:
+        learned = yield from together(self.learn(column) for column in columns)
+        return {column.name: one for column, one in zip(columns, learned, strict=True)}
+
+    def operations(
+        self, columns: Sequence[Column], learned: Mapping[str, Learned] | None, training: bool
+    ) -> list[Operation]:
+        return [self._operation(c, None if learned is None else learned[c.name]) for c in columns]
+
+    def _operation(self, column: Column, learned: Learned | None) -> Operation:
+        # How the input was spelt says nothing of the values that come out.
+        outputs = tuple(replace(c, spelling=Spelling()) for c in self.outputs(column, learned))
+        outline = Operation((column.name,), outputs, None, self.consumes, carries=self.carries())
+        if learned is None:
+            return outline
+        function, carry = partial(self.apply, learned), partial(self.carry, learned, column)
+        return replace(outline, function=function, carry=carry)
+
+    @property
+    def _steps(self) -> list["Step"]:
+        return [self]
+
+    def _each(self, key: str) -> dict[str, Any]:
+        """One thing learned, by column."""
+        return {name: learned[key] for name, learned in self._chain.links[0].learned.items()}
+
+    def arguments(self, *, changed_only: bool = False) -> dict[str, Any]:
+        given = ((f.name, getattr(self, f.name), f.default) for f in fields(self))
+        return {
+            name: value
+            for name, value, default in given
+            if not changed_only or default is MISSING or value is not default
+        }
+
+    def __repr__(self) -> str:
+        given = self.arguments(changed_only=True)
+        first = [repr(given.pop("method"))] if "method" in given else []
+        return (
+            f"{type(self).__name__}({', '.join(first + [f'{k}={v!r}' for k, v in given.items()])})"
+        )
+
+    def to_plain(self) -> dict[str, Any]:
+        """The step as a recipe has it, with its defaults spelt out in case they ever change."""
+        columns = None if self.columns is None else as_selector(self.columns).to_plain()
+        return {"use": self.recipe_name, **self.arguments(), "columns": columns}
+
+
+def step_from_plain(table: Mapping[str, Any]) -> Step:
+    arguments = dict(table)
+    name = arguments.pop("use", None)
+    if name is None:
+        raise ScaleprepError('A step needs its name, as in use = "impute".')
+    if not isinstance(name, str) or name not in REGISTRY:
+        raise unknown("step", name, REGISTRY)
+    accepted = [one.name for one in fields(REGISTRY[name])]
+    for argument in arguments:
+        if argument not in accepted:
+            raise unknown(f"{name} argument", argument, accepted)
+    return REGISTRY[name](**arguments)

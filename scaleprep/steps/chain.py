@@ -1,0 +1,284 @@
+"""Fitting and applying steps in a row. A step on its own is a chain of one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import pyarrow as pa
+
+from scaleprep import store
+from scaleprep.dataset import Data, Dataset, read
+from scaleprep.engine import planner
+from scaleprep.engine.plan import Operation
+from scaleprep.errors import NotFitted, ScaleprepError, listing
+from scaleprep.formats.files import PathLike
+from scaleprep.formats.output import Destination
+from scaleprep.formats.source import Options, Wanted
+from scaleprep.reading import Training, as_declared
+from scaleprep.schema import Column, Schema, require_columns
+from scaleprep.summaries import Learner
+from scaleprep.views import fits
+from scaleprep.views.terminal import Report
+
+if TYPE_CHECKING:
+    from scaleprep.steps.base import Step
+
+Learned = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Link:
+    """A private copy of a step, with the columns that it was given and what it learned of each."""
+
+    step: "Step"
+    columns: Schema
+    learned: dict[str, Learned]
+
+
+@dataclass(frozen=True)
+class Chain:
+    links: tuple[Link, ...]
+    training: Training
+    target: str | None
+    passes: int
+
+    def alone(self, index: int) -> "Chain":
+        """One link as a chain. Only the first was fitted on the files as they are."""
+        link = self.links[index]
+        training = self.training if index == 0 else Training(link.columns, Options(), False)
+        return replace(self, links=(link,), training=training)
+
+    def apply(self, data: Dataset) -> Dataset:
+        trained, reader = self.training.schema, data._reader
+        if data._derived is None:
+            data = Dataset(reader.like(self.training))
+        present = set(data._names)
+        used = {name: None for link in self.links for name in link.columns if name in trained}
+        if absent := [name for name in used if name not in present]:
+            raise ScaleprepError(
+                f"{reader} lacks {listing(absent)}, which the pipeline was fitted on. Its columns "
+                f"are {listing(data._names, 12)}. Add what is missing, or fit again without it."
+            )
+        plan = data._plan
+        if data._derived is not None:
+            plan = as_declared(plan, {name: Wanted.like(trained[name]) for name in trained})
+        plan = plan.select(dict.fromkeys([*(n for n in trained if n in plan.schema), *plan.schema]))
+        for link in self.links:
+            columns = [accepted(link.step, plan.schema[name]) for name in link.columns]
+            plan = plan.then(link.step.operations(columns, link.learned, training=False))
+        return Dataset(data._reader, plan)
+
+    def to_plain(self) -> dict[str, Any]:
+        return {
+            "target": self.target,
+            "passes": self.passes,
+            "schema": self.training.schema,
+            "read": asdict(self.training.options),
+            "only_these_columns": self.training.only_these_columns,
+            "steps": [
+                {"step": link.step.to_plain(), "columns": link.columns, "learned": link.learned}
+                for link in self.links
+            ],
+        }
+
+
+def accepted(step: "Step", column: Column) -> Column:
+    column.require_settled()
+    if not step.takes(column):
+        kinds = " or ".join(step.default_kinds)
+        raise ScaleprepError(
+            f"{type(step).__name__} takes {kinds} columns, and {column.name!r} is {column.kind} "
+            f"({column.type}). Leave it out, or give it another kind in types=."
+        )
+    return column
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """A step as the planner sees it."""
+
+    step: "Step"
+    reserved: Mapping[str, str]
+    """The target and the kept columns, with the role of each."""
+
+    def columns(self, schema: Schema) -> list[Column]:
+        selector = self.step.selector
+        named = selector.named
+        return [
+            accepted(self.step, column)
+            for column in selector.select(schema)
+            if column.name not in self.reserved
+            and (column.name in named or self.step.takes(column) or column.doubt is not None)
+        ]
+
+    def can_start(self, schema: Schema) -> bool:
+        step = self.step
+        pending = (column for column in schema.values() if column.pending)
+        return all(step.selector.matches(column) is False for column in pending)
+
+    def learner(self, schema: Schema) -> Learner[Any]:
+        return self.step.learn_all(self.columns(schema))
+
+    def operations(self, schema: Schema, learned: Any) -> list[Operation]:
+        return self.step.operations(self.columns(schema), learned, training=True)
+
+
+class Transformer(ABC):
+    """What steps and pipelines can both do."""
+
+    @property
+    @abstractmethod
+    def _steps(self) -> Sequence["Step"]: ...
+
+    @property
+    def _keep(self) -> Sequence[str]:
+        return ()
+
+    @property
+    def _chain(self) -> Chain:
+        if "_fitted" not in vars(self):
+            raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        chain: Chain = vars(self)["_fitted"]
+        return chain
+
+    def _adopt(self, chain: Chain) -> None:
+        for index, step in enumerate(self._steps):
+            vars(step)["_fitted"] = chain.alone(index)
+        vars(self)["_fitted"] = chain
+
+    @property
+    def passes_(self) -> int:
+        """How many times the fit read the data."""
+        return self._chain.passes
+
+    def fit(self, data: Data, target: str | None = None) -> Self:
+        """Learn from the data. The target is carried along, and no step changes it.
+
+        >>> import scaleprep as sp
+        >>> sp.Impute("mean").fit({"x": [1.0, None, 4.0]}).fills_
+        {'x': 2.5}
+        """
+        self.fit_transform(data, target)
+        return self
+
+    def fit_transform(self, data: Data, target: str | None = None) -> Dataset:
+        """Fit, and give the training view, in which learned rules may have dropped rows.
+
+        >>> import scaleprep as sp
+        >>> sp.Outliers(action="drop").fit_transform({"x": [1, 2, 3, 4, 99]}).count()
+        4
+        """
+        data = read(data)
+        stages = self._stages(data, target)
+        outcome = planner.fit(data._plan, stages)
+        links = tuple(
+            Link(stage.step, Schema(stage.columns(schema)), learned)
+            for stage, schema, learned in zip(stages, outcome.inputs, outcome.learned, strict=True)
+        )
+        self._adopt(Chain(links, _training(data, links, target), target, len(outcome.passes)))
+        return Dataset(data._reader, outcome.plan)
+
+    def transform(self, data: Data) -> Dataset:
+        """Apply what was learned, lazily. Files are read as the training data was.
+
+        No row is dropped, and the target is not needed.
+
+        >>> import scaleprep as sp
+        >>> scale = sp.Scale("minmax").fit({"x": [0, 10]})
+        >>> scale.transform({"x": [5, 20]}).to_arrow()["x"].to_pylist()
+        [0.5, 2.0]
+        """
+        return self._chain.apply(read(data))
+
+    def explain(self, data: Data, target: str | None = None) -> Report:
+        """The passes that a fit would make, and the columns that each would read.
+
+        >>> import scaleprep as sp
+        >>> prep = sp.Pipeline([sp.Impute("median"), sp.Discretize()])
+        >>> prep.explain({"x": [1.0, 2.0]}).to_dict()["passes"]
+        [{'steps': ['impute', 'discretize'], 'columns': ['x']}]
+        """
+        data = read(data)
+        stages = self._stages(data, target)
+        passes = [
+            {
+                "steps": [stages[i].step.recipe_name for i in one.stages],
+                "columns": list(one.columns),
+            }
+            for one in planner.rehearse(data._plan, stages).passes
+        ]
+        source = data._plan.source
+        return fits.explanation(passes, len(source.schema), source.owned is not None)
+
+    def summary(self) -> Report:
+        """What each step learned of each column, and its effect on the training data.
+
+        >>> import scaleprep as sp
+        >>> print(sp.Impute("median").fit({"x": [1, None, 3, 4]}).summary())
+        step    column  learned  effect
+        impute  x       fill 3   25.00% filled
+        <BLANKLINE>
+        Learned in 1 pass over the data.
+        """
+        rows = [
+            {
+                "step": link.step.recipe_name,
+                "column": name,
+                "learned": link.step.shown(learned),
+                "effect": learned.get("effect", {}),
+            }
+            for link in self._chain.links
+            for name, learned in link.learned.items()
+        ]
+        return fits.summary(self.passes_, rows)
+
+    def save(self, path: PathLike, overwrite: bool = False) -> None:
+        """Save what was learned, for `load`. The file holds data only, never code.
+
+        >>> import tempfile, scaleprep as sp
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     sp.Impute("mode").fit({"x": ["a", "a", "b"]}).save(f"{folder}/prep.scaleprep")
+        ...     sp.load(f"{folder}/prep.scaleprep").fills_
+        {'x': 'a'}
+        """
+        alone = list(self._steps) == [self]
+        content = {"keep": list(self._keep), "alone": alone, **self._chain.to_plain()}
+        store.save(content, Destination.checked(path, is_folder=False, overwrite=overwrite))
+
+    def _stages(self, data: Dataset, target: str | None) -> list[_Stage]:
+        """Check every name against the header, before any pass over the data."""
+        if target is not None and not isinstance(target, str):
+            raise ScaleprepError(f"The target is a column's name, not a {type(target).__name__}.")
+        reserved = dict.fromkeys(self._keep, "is in keep")
+        reserved |= {} if target is None else {target: "is the target"}
+        require_columns(reserved, data._names)
+        known = {name: Column(name, pa.null(), "numeric") for name in data._names}
+        stages = [_Stage(replace(step), reserved) for step in self._steps]
+        for number, stage in enumerate(stages, 1):
+            where = f"Step {number} ({stage.step.recipe_name})"
+            try:
+                stage.step.selector.check_names(known.values())
+            except ScaleprepError as error:
+                raise ScaleprepError(f"{where}: {error}") from None
+            for name in stage.step.selector.named.keys() & reserved.keys():
+                raise ScaleprepError(
+                    f"{where} names {name!r}, which {reserved[name]}, so no step may change it. "
+                    "Take it out of one or the other."
+                )
+            real = [column for column in known.values() if not column.pending]
+            outline = stage.step.operations(real, None, training=True)
+            known |= {column.name: column for one in outline for column in one.outputs}
+        return stages
+
+
+def _training(data: Dataset, links: Sequence[Link], target: str | None) -> Training:
+    used = {name for link in links for name in link.columns}
+    # A step that took an empty column for numbers needs numbers there from now on.
+    columns = (
+        replace(c, type=pa.float64()) if c.name in used and pa.types.is_null(c.type) else c
+        for c in data.schema.values()
+    )
+    reader = data._reader
+    options = replace(reader.options, spare_name=target)
+    return Training(Schema(columns), options, reader.declarations.columns is not None)

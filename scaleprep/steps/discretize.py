@@ -1,0 +1,95 @@
+"""Cutting numbers into bins."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from scaleprep import arrays
+from scaleprep.arrays import Numbers
+from scaleprep.errors import ScaleprepError
+from scaleprep.kernels.columns import count_cuts_below
+from scaleprep.learners.quantiles import quantile_cuts, width_cuts
+from scaleprep.schema import Column
+from scaleprep.steps.base import Step
+from scaleprep.steps.chain import Learned
+from scaleprep.summaries import Learner
+
+MOST_BINS = 10_000
+
+
+@dataclass(eq=False, repr=False)
+class Discretize(Step):
+    """Replace numbers by their bin. Bins are closed on the right, and the outer ones are unbounded.
+
+    Args:
+        method: "quantile" gives bins of equal frequency: cut i is the value of rank ⌈i·n/bins⌉.
+            Ties give fewer bins, but two if there are two values. "width" divides the range evenly.
+        bins: How many bins to aim for.
+        output: "codes" counts the bins from 0, and "labels" names them, as in "(2, 4]".
+        columns: Names or a selector. The default is all numeric columns.
+
+    >>> bins = Discretize("quantile", bins=3)
+    >>> bins.fit_transform({"x": [1, 2, 3, 4, 5, 6]}).to_arrow()["x"].to_pylist(), bins.cuts_
+    ([0, 0, 1, 1, 2, 2], {'x': array([2, 4])})
+    """
+
+    method: Literal["quantile", "width"] = "quantile"
+    _: KW_ONLY
+    bins: int = 10
+    output: Literal["codes", "labels"] = "codes"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 2 <= self.bins <= MOST_BINS:
+            raise ScaleprepError(
+                f"In Discretize, bins must be from 2 to {MOST_BINS:,}, not {self.bins}."
+            )
+
+    @property
+    def cuts_(self) -> dict[str, Numbers]:
+        """The upper end of every bin but the last, for each column."""
+        return {name: arrays.view(cuts).copy() for name, cuts in self._each("cuts").items()}
+
+    def learn(self, column: Column) -> Learner[Learned]:
+        learner = quantile_cuts if self.method == "quantile" else width_cuts
+        cuts = yield from learner(column.name, self.bins)
+        return {"cuts": arrays.wrap(cuts), "effect": {"bins_lost": self.bins - 1 - len(cuts)}}
+
+    def outputs(self, column: Column, learned: Learned | None) -> list[Column]:
+        cuts = arrays.view(learned["cuts"]) if learned else np.empty(0)
+        if self.output == "labels":
+            stored = pa.dictionary(pa.int32(), pa.string(), ordered=True)
+            return [Column(column.name, stored, "ordinal", _labels(cuts), complete=column.complete)]
+        codes = tuple(range(len(cuts) + 1))
+        return [Column(column.name, pa.int8(), "ordinal", codes, complete=column.complete)]
+
+    def apply(self, learned: Learned, values: pa.Array) -> Sequence[pa.Array]:
+        numbers, cuts = arrays.view(values), arrays.view(learned["cuts"])
+        valid = arrays.validity(values)
+        if arrays.has_nan(numbers):
+            valid = arrays.bitmap(~np.isnan(arrays.floats(values)))
+        codes = _bin_codes(numbers, cuts)
+        if self.output == "codes":
+            return [arrays.wrap(codes.astype(np.int8 if self.bins <= 128 else np.int16), valid)]
+        labels = arrays.strings(_labels(cuts))
+        return [pa.DictionaryArray.from_arrays(arrays.wrap(codes, valid), labels, ordered=True)]
+
+
+def _bin_codes(numbers: Numbers, cuts: Numbers) -> Numbers:
+    common = np.result_type(numbers, cuts)
+    keys = np.full((1 << len(cuts).bit_length()) - 1, np.iinfo(np.int64).max)
+    keys[: len(cuts)] = arrays.order_keys(cuts.astype(common))
+    codes = arrays.allocate(len(numbers), np.int32)
+    bits = arrays.bit_patterns(numbers.astype(common, copy=False))
+    count_cuts_below(bits, common.kind == "f", keys, codes)
+    return codes
+
+
+def _labels(cuts: Numbers) -> tuple[str, ...]:
+    """Cuts are spelt in full, so that a label says exactly which values it holds."""
+    edges = ["-inf", *(str(cut).removesuffix(".0") for cut in cuts), "inf"]
+    return tuple(f"({a}, {b}{')' if b == 'inf' else ']'}" for a, b in pairwise(edges))

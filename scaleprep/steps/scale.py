@@ -1,0 +1,124 @@
+"""Bringing columns to a common scale."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from scaleprep import arrays
+from scaleprep.dataset import Data, Dataset, read
+from scaleprep.engine.plan import Operation
+from scaleprep.errors import ScaleprepError
+from scaleprep.learners.quantiles import finite_quantiles
+from scaleprep.schema import Column, holds_numbers, require_columns
+from scaleprep.steps.base import Step
+from scaleprep.steps.chain import Learned, accepted
+from scaleprep.summaries import Learner, Measures, Moments, Ranks
+
+
+@dataclass(eq=False, repr=False)
+class Scale(Step):
+    """Subtract a center and divide by a scale. With no spread the scale is 1, so constants give 0.
+
+    Args:
+        method: "standard" takes the mean and the standard deviation (dividing by n), "minmax" the
+            least value and the range, and "robust" the median and the interquartile range.
+        columns: Names or a selector. The default is all numeric columns.
+
+    >>> scale = Scale("standard")
+    >>> scale.fit_transform({"x": [2, 4, None]}).to_arrow()["x"].to_pylist()
+    [-1.0, 1.0, None]
+    >>> scale.centers_, scale.scales_
+    ({'x': 3.0}, {'x': 1.0})
+    """
+
+    method: Literal["standard", "minmax", "robust"] = "standard"
+
+    other_kinds = ("boolean", "ordinal")
+
+    @property
+    def centers_(self) -> dict[str, float]:
+        """What is subtracted from each column."""
+        return self._each("center")
+
+    @property
+    def scales_(self) -> dict[str, float]:
+        """What each column is then divided by."""
+        return self._each("scale")
+
+    def takes(self, column: Column) -> bool:
+        return super().takes(column) and holds_numbers(column.type)
+
+    def learn(self, column: Column) -> Learner[Learned]:
+        if self.method == "standard":
+            moments: Measures = yield Moments(column.name)
+            center, scale = (float(moments.mean), moments.std(0)) if moments.count else (0.0, 0.0)
+        else:
+            shares = [0, 0, 1] if self.method == "minmax" else [0.25, 0.5, 0.75]
+            spread = yield from finite_quantiles(column.name, shares)
+            low, center, high = spread.values.tolist() or (0.0, 0.0, 0.0)
+            scale = high - low
+        if not math.isfinite(scale):
+            raise ScaleprepError(
+                f"The range of {column.name!r} is too wide for a float. List its extreme values in "
+                "missing=, or clip them first."
+            )
+        return {"center": center, "scale": float(scale) or 1.0, "effect": {"no_spread": not scale}}
+
+    def outputs(self, column: Column, learned: Learned | None) -> list[Column]:
+        return [replace(column, kind="numeric", levels=None)]
+
+    def apply(self, learned: Learned, values: pa.Array) -> Sequence[pa.Array]:
+        numbers, center = arrays.view(values), learned["center"]
+        out = arrays.allocate(len(numbers), np.float64)
+        with np.errstate(all="ignore"):
+            if numbers.dtype.kind in "iu" and numbers.itemsize == 8:
+                # Floats cannot tell large integers apart, so subtract the high and low bits apart.
+                base = int(center) >> 12 << 12 if abs(center) > arrays.EXACT_IN_FLOAT else 0
+                numbers, center = (
+                    ((numbers >> 12 << 12) - float(base)) + (numbers & 4095),
+                    center - base,
+                )
+            np.subtract(numbers, float(center), out=out, dtype=np.float64)
+            out /= learned["scale"]
+        return [_like(out, values)]
+
+    def carries(self) -> tuple[type, ...]:
+        return (Ranks, Moments)
+
+    def carry(self, learned: Learned, column: Column, result: Any) -> Any:
+        if not isinstance(result, Measures):
+            return result.mapped(lambda values: self.apply(learned, values)[0])
+        # Rounding to 32 bits, or of an integer center, would show in the moments.
+        exact = column.type != pa.float32() and float(learned["center"]) == learned["center"]
+        return result.scaled(learned["center"], learned["scale"]) if exact else None
+
+    def inverse_transform(self, data: Data) -> Dataset:
+        """Bring scaled columns back to their own units.
+
+        >>> scale = Scale("minmax").fit({"x": [10, 30]})
+        >>> scale.inverse_transform({"x": [0.5]}).to_arrow()["x"].to_pylist()
+        [20.0]
+        """
+        data, learned = read(data), self._chain.links[0].learned
+        require_columns(learned, data._names)
+        operations = (
+            Operation((name,), (accepted(self, data.schema[name]),), partial(_unscaled, one))
+            for name, one in learned.items()
+        )
+        return Dataset(data._reader, data._plan.then(operations))
+
+
+def _unscaled(learned: Learned, values: pa.Array) -> list[pa.Array]:
+    with np.errstate(all="ignore"):
+        return [_like(arrays.floats(values) * learned["scale"] + float(learned["center"]), values)]
+
+
+def _like(numbers: arrays.Numbers, values: pa.Array) -> pa.Array:
+    """The result with the input's nulls, and in 32 bits if the input was."""
+    result = arrays.wrap(numbers, arrays.validity(values))
+    return result.cast(values.type, safe=False) if values.type == pa.float32() else result
