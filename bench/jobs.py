@@ -73,14 +73,20 @@ JOBS = {
         "Statistics of a CSV file",
         "csv",
         "describe",
-        {"polars": "describe without percentiles; types guessed from the first 100 rows"},
+        {
+            "polars": "describe, with quartiles; types guessed from the first 100 rows",
+            "polars_lean": "describe of the numeric columns only, without quartiles",
+        },
         _statistics,
     ),
     "csv-pipeline": Job(
         "The pipeline from a CSV file",
         "csv",
         "pipeline",
-        {"polars": "exact quantiles; types guessed from the first 100 rows"},
+        {
+            "polars": "streaming, with exact quantiles; types guessed from the first 100 rows",
+            "polars_lean": "parses once, into memory",
+        },
         _run,
     ),
     "arff-moments": Job("Statistics of an ARFF file", "arff", "describe", {}, _statistics),

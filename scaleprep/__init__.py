@@ -6,6 +6,7 @@
 {'x': [0.0, 0.25, 0.25, 1.0]}
 """
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -51,7 +52,15 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _HOME_OF:
             raise AttributeError(f"module 'scaleprep' has no attribute {name!r}")
-        return getattr(import_module(f"scaleprep.{_HOME_OF[name]}"), name)
+        # Imports make many objects and no garbage, so collecting meanwhile only costs time.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            globals()[name] = getattr(import_module(f"scaleprep.{_HOME_OF[name]}"), name)
+        finally:
+            if collecting:
+                gc.enable()
+        return globals()[name]
 
     def __dir__() -> list[str]:
         return __all__

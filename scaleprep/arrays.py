@@ -17,6 +17,10 @@ from scaleprep.kernels.columns import fill_floats
 
 Numbers = NDArray[Any]
 EXACT_IN_FLOAT = 1 << 53
+_DTYPES = {
+    pa.from_numpy_dtype(dtype).id: dtype
+    for dtype in map(np.dtype, ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"])
+}
 _SIGN = np.int64(-(1 << 63))
 
 
@@ -31,10 +35,11 @@ def decoded(values: pa.Array) -> pa.Array:
 
 def as_numbers(values: pa.Array) -> pa.Array:
     """The values in a type that NumPy shares: times as integers, decimals as floats."""
-    values = decoded(values)
     stored = values.type
-    if pa.types.is_integer(stored) or stored in (pa.float64(), pa.float32()):
+    if stored.id in _DTYPES:
         return values
+    if pa.types.is_dictionary(stored):
+        return as_numbers(decoded(values))
     if pa.types.is_temporal(stored):
         return values.view(pa.int64() if stored.bit_width == 64 else pa.int32())
     if pa.types.is_decimal(stored):
@@ -46,8 +51,7 @@ def as_numbers(values: pa.Array) -> pa.Array:
 def view(values: pa.Array) -> Numbers:
     """The numbers of an array as they lie in memory. Places that are null hold anything."""
     values = as_numbers(values)
-    letter = "f" if pa.types.is_floating(values.type) else str(values.type)[0]
-    dtype = np.dtype(f"{letter}{values.type.byte_width}")
+    dtype = _DTYPES[values.type.id]
     if not len(values):
         return np.empty(0, dtype)
     return np.frombuffer(values.buffers()[1], dtype, len(values), values.offset * dtype.itemsize)
@@ -61,6 +65,11 @@ def validity(values: pa.Array) -> pa.Buffer | None:
     if bitmap is None or values.offset % 8:
         return pc.is_valid(values).buffers()[1]
     return bitmap.slice(values.offset // 8)
+
+
+def validity_bytes(values: pa.Array) -> Bytes:
+    """The validity bitmap as kernels take it, which is empty if nothing is null."""
+    return np.frombuffer(validity(values) or b"", np.uint8)
 
 
 def wrap(numbers: Numbers, valid: pa.Buffer | None = None) -> pa.Array:
@@ -104,12 +113,10 @@ def has_nan(numbers: Numbers) -> bool:
 def floats(values: pa.Array, fill: float = np.nan) -> Floats:
     """The values as 64-bit floats, with `fill` wherever one is missing."""
     numbers = view(values).astype(np.float64, copy=False)
-    valid = validity(values)
-    if valid is None and (np.isnan(fill) or not has_nan(numbers)):
+    if not values.null_count and (fill != fill or not has_nan(numbers)):
         return numbers
-    bits: Bytes = np.frombuffer(b"" if valid is None else valid, np.uint8)
     out = allocate(len(numbers), np.float64)
-    fill_floats(numbers, bits, fill, out)
+    fill_floats(numbers, validity_bytes(values), fill, out)
     return out
 
 
@@ -137,8 +144,10 @@ def from_order_keys(keys: Ints, dtype: DTypeLike) -> Numbers:
 def positions_in(values: pa.Array, known: pa.Array, absent: int, missing: int) -> NDArray[np.int32]:
     """Each value's position among the known ones. A dictionary is looked up only once."""
     if pa.types.is_dictionary(values.type):
-        table = wrap(positions_in(values.dictionary, known, absent, missing))
-        found = table.take(values.indices)
+        table = positions_in(values.dictionary, known, absent, missing)
+        if not values.null_count:
+            return table.take(view(values.indices), mode="clip")
+        found = wrap(table).take(values.indices)
     else:
         values = canonical(values)
         found = pc.index_in(values, value_set=known, skip_nulls=True)

@@ -51,7 +51,7 @@ class Recipe:
             raise ScaleprepError(
                 f"{path} is not a recipe, which is one TOML file of at most 16 MB."
             )
-        text = Text.of(file, None).head(4 * MOST_BYTES).decode("utf-8-sig", "replace")
+        text = Text.of(file, None).head(MOST_BYTES).decode("utf-8-sig", "replace")
         try:
             return cls.parse(text)
         except ScaleprepError as error:

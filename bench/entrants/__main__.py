@@ -1,12 +1,17 @@
-"""Do one job once, and print its answer and its time after imports as JSON."""
+"""Do one job, and print its time and its answer as JSON.
+
+Given a further, tiny input, do the job on that first, so that nothing is left to load.
+"""
 
 import json
 import sys
 import time
 from importlib import import_module
 
-entrant, function, data, output = sys.argv[1:]
+entrant, function, data, output, *rehearsal = sys.argv[1:]
 job = getattr(import_module(f"bench.entrants.with_{entrant}"), function)
+for tiny in rehearsal:
+    job(tiny, f"{output}/rehearsal")
 started = time.perf_counter()
-answer = job(data, output)
-print(json.dumps({"work": time.perf_counter() - started, "answer": answer}))
+answer = job(data, f"{output}/result")
+print(json.dumps({"seconds": time.perf_counter() - started, "answer": answer}))

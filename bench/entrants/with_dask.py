@@ -28,7 +28,9 @@ def pipeline(data, output):
     scaler = StandardScaler().fit(frame[SCALED])
     scaled = zip(SCALED, scaler.mean_, scaler.scale_, strict=True)
     frame = frame.assign(**{name: (frame[name] - mean) / scale for name, mean, scale in scaled})
-    frame = frame.map_partitions(_binned, {name: np.unique(found[name]) for name in BINNED})
+    frame = frame.map_partitions(
+        _binned, {name: np.unique(found[name][found[name] < high[name]]) for name in BINNED}
+    )
     frame = DummyEncoder(ENCODED).fit_transform(frame)
     frame = frame.rename(columns={name: name.replace("_t", "=t") for name in frame.columns})
     frame.to_parquet(output, write_index=False, compression="zstd")

@@ -18,9 +18,12 @@ def moments(data, output):
 
 
 def describe(data, output):
-    table = _scan(data).select(FLOATS).describe(percentiles=None)
-    table = table.filter(pl.col("statistic") != "null_count")
-    return {name: table[name].to_list() for name in FLOATS}
+    return figures_of(_scan(data).describe())
+
+
+def figures_of(description):
+    rows = description.filter(pl.col("statistic").is_in(["count", "mean", "std", "min", "max"]))
+    return {name: rows[name].to_list() for name in FLOATS}
 
 
 def quantiles(data, output):
@@ -28,25 +31,26 @@ def quantiles(data, output):
 
 
 def pipeline(data, output):
-    """Medians, then the other quantiles in one query, then moments, then the write."""
-    frame = _scan(data)
-    if data.endswith(".csv"):
-        # Exact quantiles hold the columns in memory anyway, so parse the text only once.
-        frame = frame.collect(engine="streaming").lazy()
-    medians = _row(frame, pl.col(FLOATS).quantile(0.5, "equiprobable"))
-    frame = frame.with_columns(pl.col(name).fill_null(medians[name]) for name in FLOATS)
+    prepare(_scan(data), output)
+
+
+def prepare(frame, output):
+    """Medians where needed, the other quantiles in one query, moments, and then the write."""
+    gaps = [name for name, nulls in _row(frame, pl.col(FLOATS).null_count()).items() if nulls]
+    medians = _row(frame, pl.col(gaps).quantile(0.5, "equiprobable")) if gaps else {}
+    frame = frame.with_columns(pl.col(name).fill_null(median) for name, median in medians.items())
     found = _row(
         frame,
         pl.col(SCALED).quantile([0.25, 0.75], "equiprobable"),
         pl.col(BINNED).quantile(SHARES, "equiprobable"),
     )
     quartiles = {n: q if n in SCALED else q[BINS // 4 - 1 :: BINS // 2] for n, q in found.items()}
-    # Clipping at three IQRs moves no value across a cut, so binned columns skip it.
-    frame = frame.with_columns(
-        pl.col(name).clip(low - 3 * (high - low), high + 3 * (high - low))
-        for name, (low, high) in quartiles.items()
-        if name in SCALED
-    )
+    bounds = {
+        n: (low - 3 * (high - low), high + 3 * (high - low)) for n, (low, high) in quartiles.items()
+    }
+    frame = frame.with_columns(pl.col(name).clip(*bounds[name]) for name in SCALED)
+    # Clipping a column's cuts gives the same bins as clipping its values.
+    cuts = {n: sorted({max(c, bounds[n][0]) for c in found[n] if c < bounds[n][1]}) for n in BINNED}
     learned = _row(
         frame,
         pl.col(SCALED).mean().name.suffix("mean"),
@@ -56,9 +60,7 @@ def pipeline(data, output):
     frame.with_columns(
         *((pl.col(name) - learned[f"{name}mean"]) / learned[f"{name}std"] for name in SCALED),
         *(
-            pl.col(name)
-            .bin_intervals(sorted(set(found[name])), labels=False, right_closed=True)
-            .cast(pl.Int8)
+            pl.col(name).bin_intervals(cuts[name], labels=False, right_closed=True).cast(pl.Int8)
             for name in BINNED
         ),
         *((pl.col(n) == value).alias(f"{n}={value}") for n in ENCODED for value in learned[n]),

@@ -19,7 +19,7 @@ from scaleprep.summaries.base import HEAD_ROWS, Summary
 
 T = TypeVar("T")
 R = TypeVar("R")
-_FAN_IN = 4
+_FAN_IN = 3
 _STATE_PER_BLOCK_BYTE = 3
 
 
@@ -179,6 +179,7 @@ def _summarise(
 
     for block in program.read(pieces):
         program.apply(block, update)
+        block.columns.clear()  # Otherwise it would be held while the next is decoded.
     return [summary.pack(state) for summary, state in zip(summaries, states, strict=True)]
 
 

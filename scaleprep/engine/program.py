@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,7 @@ class Program:
         )
         limit = BlockLimit(block_size(), plan.block_rows)
         limit = replace(limit, rows=limit.rows_at(added))
-        return cls(columns, tuple(reversed(backwards)), outputs, limit)
+        return cls(columns, _column_by_column(backwards[::-1]), outputs, limit)
 
     def read(self, pieces: Iterable[Piece]) -> Iterator[Block]:
         for piece in pieces:
@@ -91,6 +92,23 @@ class Program:
 
     def blocks(self, pieces: Iterable[Piece]) -> Iterator[Block]:
         return (block for block in map(self.apply, self.read(pieces)) if len(block))
+
+
+def _column_by_column(actions: list[Operation | _Look]) -> tuple[Operation | _Look, ...]:
+    """Take each column through all its actions in a row, while it is still in the cache."""
+    ordered: list[Operation | _Look] = []
+    lanes: dict[str, list[Operation | _Look]] = {}
+    lane_of: dict[str, str] = {}
+    for action in actions:
+        made = [column.name for column in action.outputs] if isinstance(action, Operation) else []
+        alone = len(action.inputs) == 1 and not (isinstance(action, Operation) and action.filters)
+        lane = lane_of.setdefault(action.inputs[0], action.inputs[0]) if alone else ""
+        if alone and all(lane_of.setdefault(name, lane) == lane for name in made):
+            lanes.setdefault(lane, []).append(action)
+        else:
+            ordered += [*chain.from_iterable(lanes.values()), action]
+            lanes, lane_of = {}, {}
+    return (*ordered, *chain.from_iterable(lanes.values()))
 
 
 def _width(operation: Operation) -> float:

@@ -50,8 +50,10 @@ class _RowGroups(Piece):
                 rows = limit.rows_at(width)
                 for batch in reader.iter_batches(rows, [index], list(leaves), use_threads=False):
                     arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
-                    yield Block(arrays, range(row, row + len(batch)), name)
-                    row += len(batch)
+                    block = Block(arrays, range(row, row + len(batch)), name)
+                    row += len(block)
+                    del batch
+                    yield block
 
 
 def open_file(file: File, total_size: int) -> Source:

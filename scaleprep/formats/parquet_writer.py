@@ -67,11 +67,20 @@ def _row_groups(batches: Iterable[pa.RecordBatch], most_bytes: int) -> Iterator[
 def _taken(batches: list[pa.RecordBatch]) -> pa.Table:
     table = pa.Table.from_batches(batches)
     batches.clear()
-    # pyarrow stops using a column's dictionary as soon as it meets a second one.
-    columns = [
-        c.unify_dictionaries() if pa.types.is_dictionary(c.type) else c for c in table.columns
-    ]
-    return pa.Table.from_arrays(columns, schema=table.schema)
+    return pa.Table.from_arrays(list(map(_one_dictionary, table.columns)), schema=table.schema)
+
+
+def _one_dictionary(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """pyarrow stops using a column's dictionary as soon as it meets a second one."""
+    if not pa.types.is_dictionary(column.type):
+        return column
+    last = column.chunks[-1].dictionary
+    # Within one row group of the input, a dictionary only grows, and nothing needs hashing.
+    if not all(last[: len(chunk.dictionary)].equals(chunk.dictionary) for chunk in column.chunks):
+        return column.unify_dictionaries()
+    codes = pa.concat_arrays([chunk.indices for chunk in column.chunks])
+    whole = pa.DictionaryArray.from_arrays(codes, last, ordered=column.type.ordered, safe=False)
+    return pa.chunked_array([whole])
 
 
 def _encodings(table: pa.Table) -> dict[str, Any]:

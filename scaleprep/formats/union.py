@@ -43,7 +43,9 @@ class _Fitted(Piece):
         for block in self.piece.blocks(own, limit):
             with block.located():
                 fitted = {name: self._values(self.schema[name], block) for name in columns}
-            yield replace(block, columns=fitted)
+            block.columns.update(fitted)
+            del fitted
+            yield block
 
     def _values(self, column: Column, block: Block) -> pa.Array:
         if column.name in self.own:

@@ -7,6 +7,7 @@ pickles by value and would compile again on every worker.
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -27,13 +28,12 @@ as_int = cast(Callable[[Any], int], np.int64)
 _compiling = threading.Lock()
 
 
-def kernel(signature: str, *, reorder: bool = False) -> Callable[[Callable[P, R]], Callable[P, R]]:
+def kernel(signature: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Compile a function on first use, for the one signature given.
 
     The disk cache is corrupted when processes compile different signatures of a function at once,
     so there is never a second. Arguments are separated by spaces: `f8` is a scalar, `f8[]` a
     read-only array, `f8[,]` one with two dimensions, and a trailing `!` makes it writable.
-    `reorder` lets sums be reassociated, which vectorises them; NaN and infinity keep their rules.
     """
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
@@ -44,7 +44,7 @@ def kernel(signature: str, *, reorder: bool = False) -> Callable[[Callable[P, R]
             nonlocal compiled
             if compiled is None:
                 with _compiling:
-                    compiled = compiled or _compile(function, signature, reorder)
+                    compiled = compiled or _compile(function, signature)
             return compiled(*args, **kwargs)
 
         return call
@@ -52,24 +52,45 @@ def kernel(signature: str, *, reorder: bool = False) -> Callable[[Callable[P, R]
     return decorate
 
 
-def helper(function: Callable[P, R]) -> Callable[P, R]:
-    """Let kernels in the same file call this function. Python can still call it too."""
+def helper(function: Callable[P, R], **options: Any) -> Callable[P, R]:
+    """Let kernels call this function. Python can still call it too."""
     # Without reference counting, passing arrays to a helper costs nothing.
-    options = register_jitable(error_model="numpy", forceinline=True, _nrt=False)
-    return options(function)
+    return register_jitable(error_model="numpy", forceinline=True, _nrt=False, **options)(function)
 
 
-def _compile(function: Callable[P, R], signature: str, reorder: bool) -> Callable[P, R]:
+def summing_helper(function: Callable[P, R]) -> Callable[P, R]:
+    """A helper whose sums may be reordered, which vectorises them. NaN keeps its rules."""
+    return helper(function, fastmath={"reassoc", "nsz", "contract"})
+
+
+def _compile(function: Callable[P, R], signature: str) -> Callable[P, R]:
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
-    if reorder:
-        options["fastmath"] = {"reassoc", "nsz"}
     try:
         dispatcher: Any = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
         dispatcher = numba.njit(**options)(function)
-    dispatcher.compile(tuple(_argument_type(word) for word in signature.split()))
+    arguments = tuple(_argument_type(word) for word in signature.split())
+    _load_if_cached(dispatcher, arguments)
+    if not dispatcher.overloads:
+        dispatcher.compile(arguments)
     dispatcher.disable_compile()
     return cast(Callable[P, R], dispatcher)
+
+
+def _load_if_cached(dispatcher: Any, arguments: tuple[Any, ...]) -> None:
+    """Load from Numba's cache without first importing its whole compiler, and SciPy with it.
+
+    That would add 0.3 s to every process. This is Numba's private route, so should it ever be
+    gone, `compile` loads the same code the slow way.
+    """
+    with suppress(AttributeError, ImportError, OSError, TypeError):
+        from numba.core.compiler_lock import global_compiler_lock
+        from numba.core.runtime.nrt import rtsys
+
+        with global_compiler_lock:
+            rtsys.initialize(dispatcher.targetctx)
+            if cached := dispatcher._cache._load_overload(arguments, dispatcher.targetctx):
+                dispatcher.add_overload(cached)
 
 
 def _argument_type(word: str) -> Any:

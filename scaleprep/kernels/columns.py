@@ -3,49 +3,57 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from scaleprep.kernels import Bytes, Floats, Ints, kernel
+from scaleprep.kernels import Bytes, Floats, Ints, helper, kernel
+from scaleprep.kernels.words import as_float, fill_nulls, order_key
 
-_CHUNK = 512
+_CHUNK = 2048
+_SLOTS = 4096
 
 
 @kernel("f8[] u1[] f8 f8[]!")
 def fill_floats(values: Floats, validity: Bytes, fill: float, out: Floats) -> None:
     """Copy values, with `fill` for NaN and for null. An empty bitmap means no nulls."""
-    size = len(values)
-    for i in range(size):
-        out[i] = values[i] if values[i] == values[i] else fill
-    for byte in range(min(len(validity), (size + 7) // 8)):
-        bits = validity[byte]
-        if bits != 255:
-            for bit in range(min(8, size - 8 * byte)):
-                at = np.uint64(8 * byte + bit)
-                out[at] = out[at] if (bits >> bit) & 1 else fill
+    for start in range(0, len(values), _CHUNK):
+        source, target = values[start : start + _CHUNK], out[start : start + _CHUNK]
+        for i in range(len(source)):
+            target[i] = source[i] if source[i] == source[i] else fill
+        fill_nulls(validity, start, fill, target)
 
 
-@kernel("i8[] b1 i8[] i4[]!")
-def count_cuts_below(bits: Ints, are_floats: bool, cuts: Ints, out: NDArray[np.int32]) -> None:
-    """For each value, how many of the sorted cuts are less than it.
+@helper
+def _slot(value: float, origin: float, density: float) -> int:
+    place = (value - origin) * density
+    return int(min(place, _SLOTS - 1.0) if place > 0 else 0.0)
 
-    `cuts` are order keys, padded with the largest key to one short of a power of two. The search
-    takes one level for a whole chunk at a time, so that no step waits for the one before.
+
+@kernel("i8[] b1 i8[] i2[]!")
+def count_cuts_below(bits: Ints, are_floats: bool, cuts: Ints, out: NDArray[np.int16]) -> None:
+    """For each value, how many of the sorted cuts are less than it. Both are bit patterns.
+
+    Even slots over the cuts' range narrow the search to the cuts in one slot, mostly one or none.
     """
-    keys = np.empty(_CHUNK, np.int64)
-    found = np.empty(_CHUNK, np.uint64)
+    origin = as_float(cuts[0], are_floats)
+    density = (_SLOTS - 1) / (as_float(cuts[-1], are_floats) - origin)
+    before = np.zeros(_SLOTS + 1, np.uint16)
+    keys = np.empty(len(cuts) + 1, np.int64)
+    keys[-1] = np.iinfo(np.int64).max
+    for cut in range(len(cuts)):
+        keys[cut] = order_key(cuts[cut], are_floats)
+        before[_slot(as_float(cuts[cut], are_floats), origin, density) + 1] += 1
+    for slot in range(_SLOTS):
+        before[slot + 1] += before[slot]
+    slots, own = np.empty(_CHUNK, np.uint32), np.empty(_CHUNK, np.int64)
     for start in range(0, len(bits), _CHUNK):
-        chunk = bits[start : start + _CHUNK]
+        chunk, codes = bits[start : start + _CHUNK], out[start : start + _CHUNK]
         for i in range(len(chunk)):
-            negative = are_floats & (chunk[i] < 0)
-            keys[i] = -(chunk[i] & 0x7FFFFFFFFFFFFFFF) if negative else chunk[i]
-            found[i] = 0
-        half = np.uint64((len(cuts) + 1) // 2)
-        while half:
-            level = cuts[half - np.uint64(1) :]
-            for i in range(len(chunk)):
-                found[i] += half * np.uint64(level[found[i]] < keys[i])
-            half >>= np.uint64(1)
-        codes = out[start : start + _CHUNK]
+            slots[i] = _slot(as_float(chunk[i], are_floats), origin, density)
+            own[i] = order_key(chunk[i], are_floats)
         for i in range(len(chunk)):
-            codes[i] = found[i]
+            low, high = np.uint64(before[slots[i]]), np.uint64(before[slots[i] + np.uint32(1)])
+            while high > low + np.uint64(1):
+                middle = (low + high) >> np.uint64(1)
+                low, high = (middle, high) if keys[middle] < own[i] else (low, middle)
+            codes[i] = low + np.uint64(keys[low] < own[i])
 
 
 @kernel("i4[] u1[,]!")

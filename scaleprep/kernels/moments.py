@@ -9,13 +9,12 @@ import math
 
 import numpy as np
 
-from scaleprep.kernels import Floats, Ints, helper, kernel
+from scaleprep.kernels import Bytes, Floats, Ints, helper, kernel, summing_helper
+from scaleprep.kernels.words import INFINITY, MAGNITUDE, fill_nulls
 
 COUNT, MISSING, INFINITE, LOW, HIGH, PIVOT, OFFSET, UNIT, M2, M3, M4 = range(11)
 FIELDS = 11
 _CHUNK = 2048
-_MAGNITUDE = 0x7FFFFFFFFFFFFFFF
-_INFINITY = 0x7FF0000000000000
 
 
 @helper
@@ -63,10 +62,10 @@ def _absorb(into: Floats, other: Floats) -> None:
 
 @helper
 def _float_of(key: int) -> float:
-    return np.int64(key ^ ((key >> 63) & _MAGNITUDE)).view(np.float64) + 0.0
+    return np.int64(key ^ ((key >> 63) & MAGNITUDE)).view(np.float64) + 0.0
 
 
-@helper
+@summing_helper
 def _power_sums(values: Floats, pivot: float, scale: float) -> tuple[float, float, float, float]:
     s1 = s2 = s3 = s4 = 0.0
     for i in range(len(values)):
@@ -79,38 +78,68 @@ def _power_sums(values: Floats, pivot: float, scale: float) -> tuple[float, floa
     return s1, s2, s3, s4
 
 
-@kernel("f8[] i8[] f8[,]!", reorder=True)
-def measure_chunks(values: Floats, bounds: Ints, out: Floats) -> None:
-    """Write the state of each run between two bounds, which should fit the first-level cache."""
-    all_bits = values.view(np.int64)
-    for run in range(len(bounds) - 1):
-        chunk, bits = values[bounds[run] : bounds[run + 1]], all_bits[bounds[run] : bounds[run + 1]]
-        # Extremes are taken on integers that sort as the floats do, because those vectorise.
-        least, greatest, count, missing, total = _MAGNITUDE, -_MAGNITUDE, 0, 0, 0.0
-        for i in range(len(chunk)):
-            finite = (bits[i] & _MAGNITUDE) < _INFINITY
-            key = bits[i] ^ ((bits[i] >> 63) & _MAGNITUDE)
-            least = min(least, key if finite else _MAGNITUDE)
-            greatest = max(greatest, key if finite else -_MAGNITUDE)
-            count += finite
-            missing += (bits[i] & _MAGNITUDE) > _INFINITY
-            total += chunk[i] if finite else 0.0
-        state = out[run]
-        state[:] = 0.0
-        state[COUNT], state[MISSING], state[INFINITE] = count, missing, len(chunk) - count - missing
-        if count:
-            low, high = _float_of(least), _float_of(greatest)
-            pivot = (
-                min(max(total / count, low), high) if abs(total) < np.inf else low / 2 + high / 2
-            )
-            unit = _unit(low, high)
-            s1, s2, s3, s4 = _power_sums(chunk, pivot, 1 / unit)
-            mean = s1 / count
-            state[LOW], state[HIGH], state[UNIT] = low, high, unit
-            state[PIVOT], state[OFFSET] = pivot, mean * unit
-            state[M2] = s2 - s1 * mean
-            state[M3] = s3 - 3 * mean * s2 + 2 * s1 * mean**2
-            state[M4] = s4 - 4 * mean * s3 + 6 * mean**2 * s2 - 3 * s1 * mean**3
+@summing_helper
+def _first_look(values: Floats) -> tuple[int, int, float]:
+    count, missing, total = 0, 0, 0.0
+    for i in range(len(values)):
+        value = values[i]
+        finite = abs(value) < np.inf
+        count += finite
+        missing += value != value
+        total += value if finite else 0.0
+    return count, missing, total
+
+
+@helper
+def _extreme_keys(all_bits: Ints) -> tuple[int, int]:
+    """Extremes are taken on integers that sort as the floats do, because those vectorise."""
+    least, greatest = INFINITY, ~INFINITY
+    for i in range(len(all_bits)):
+        bits = all_bits[i]
+        key = bits ^ ((bits >> 63) & MAGNITUDE)
+        finite = (bits & MAGNITUDE) < INFINITY
+        least = min(least, key if finite else INFINITY)
+        greatest = max(greatest, key if finite else ~INFINITY)
+    return least, greatest
+
+
+@helper
+def _measure(values: Floats, bits: Ints, state: Floats) -> None:
+    """The state of values that fit the first-level cache, and so are cheap to read twice."""
+    count, missing, total = _first_look(values)
+    for field in range(FIELDS):
+        state[field] = 0.0
+    state[COUNT], state[MISSING], state[INFINITE] = count, missing, len(values) - count - missing
+    if count:
+        least, greatest = _extreme_keys(bits)
+        low, high = _float_of(least), _float_of(greatest)
+        pivot = min(max(total / count, low), high) if abs(total) < np.inf else low / 2 + high / 2
+        unit = _unit(low, high)
+        s1, s2, s3, s4 = _power_sums(values, pivot, 1 / unit)
+        mean = s1 / count
+        state[LOW], state[HIGH], state[UNIT] = low, high, unit
+        state[PIVOT], state[OFFSET] = pivot, mean * unit
+        state[M2] = s2 - s1 * mean
+        state[M3] = s3 - 3 * mean * s2 + 2 * s1 * mean**2
+        state[M4] = s4 - 4 * mean * s3 + 6 * mean**2 * s2 - 3 * s1 * mean**3
+
+
+@kernel("f8[] u1[] i8[]")
+def measure_runs(values: Floats, validity: Bytes, bounds: Ints) -> Floats:
+    """The state of the values between each two bounds."""
+    states = np.zeros((len(bounds) - 1, FIELDS))
+    state, copy = np.empty(FIELDS), np.empty(_CHUNK)
+    copy_bits = copy.view(np.int64)
+    for run in range(len(states)):
+        for start in range(bounds[run], bounds[run + 1], _CHUNK):
+            source = values[start : min(start + _CHUNK, bounds[run + 1])]
+            chunk = copy[: len(source)]
+            for i in range(len(source)):
+                chunk[i] = source[i]
+            fill_nulls(validity, start, np.nan, chunk)
+            _measure(chunk, copy_bits[: len(source)], state)
+            _absorb(states[run], state)
+    return states
 
 
 @kernel("f8[,] i8[]")
@@ -121,11 +150,3 @@ def merge_runs(states: Floats, bounds: Ints) -> Floats:
         for row in range(bounds[run], bounds[run + 1]):
             _absorb(out[run], states[row])
     return out
-
-
-def measure_runs(values: Floats, bounds: Ints) -> Floats:
-    """The state of the values between each two bounds. NaN is missing."""
-    edges = np.union1d(bounds, np.arange(0, len(values), _CHUNK))
-    chunks = np.empty((len(edges) - 1, FIELDS))
-    measure_chunks(values, edges, chunks)
-    return merge_runs(chunks, edges.searchsorted(bounds))

@@ -1,16 +1,20 @@
-"""Machine-word operations that Numba lacks. Kernels that use them are cached with a copy, so
-delete the `__pycache__` folder here after changing one."""
+"""Bit-level helpers that several kernels share.
+
+A cached kernel holds its own copy of them, so delete `__pycache__` here after changing one.
+"""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from scaleprep.kernels import Bytes
+from scaleprep.kernels import Bytes, Floats, Ints, as_int, helper
 
+MAGNITUDE = 0x7FFFFFFFFFFFFFFF
+INFINITY = 0x7FF0000000000000
 _WORD = ir.IntType(64)
 
 
@@ -50,7 +54,37 @@ def _trailing_zeros(typing: Any, word: Any) -> Any:
     return types.int64(types.uint64), generate
 
 
-eight_bytes: Callable[[Bytes, int], np.uint64] = intrinsic(_eight_bytes)
-high_product: Callable[[np.uint64, np.uint64], np.uint64] = intrinsic(_high_product)
-leading_zeros: Callable[[np.uint64], int] = intrinsic(_leading_zeros)
-trailing_zeros: Callable[[np.uint64], int] = intrinsic(_trailing_zeros)
+eight_bytes = cast(Callable[[Bytes, int], np.uint64], intrinsic(_eight_bytes))
+high_product = cast(Callable[[np.uint64, np.uint64], np.uint64], intrinsic(_high_product))
+leading_zeros = cast(Callable[[np.uint64], int], intrinsic(_leading_zeros))
+trailing_zeros = cast(Callable[[np.uint64], int], intrinsic(_trailing_zeros))
+
+
+@helper
+def order_key(bits: int, is_float: bool) -> int:
+    """A signed integer that sorts as the value does, the same for 0.0 and -0.0."""
+    return -(bits & MAGNITUDE) if is_float & (bits < 0) else bits
+
+
+@helper
+def as_float(bits: int, is_float: bool) -> float:
+    return float(np.int64(bits).view(np.float64) if is_float else np.float64(bits))
+
+
+@helper
+def fill_nulls(validity: Bytes, start: int, fill: float, values: Floats | Ints) -> None:
+    """Overwrite the nulls among values that begin at `start`. An empty bitmap has no nulls."""
+    if not len(validity):
+        return
+    done = 0
+    while done < len(values):
+        at, count = start + done, min(56, len(values) - done)
+        if (at >> 3) + 8 <= len(validity):
+            word = eight_bytes(validity, at >> 3)
+        else:
+            word, count = np.uint64(validity[at >> 3]), min(count, 8 - (at & 7))
+        nulls = ~(word >> np.uint64(at & 7)) & np.uint64((1 << count) - 1)
+        while nulls:
+            values[np.uint64(done + as_int(trailing_zeros(nulls)))] = fill
+            nulls &= nulls - np.uint64(1)
+        done += count

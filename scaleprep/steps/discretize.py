@@ -74,18 +74,18 @@ class Discretize(Step):
             valid = arrays.bitmap(~np.isnan(arrays.floats(values)))
         codes = _bin_codes(numbers, cuts)
         if self.output == "codes":
-            return [arrays.wrap(codes.astype(np.int8 if self.bins <= 128 else np.int16), valid)]
-        labels = arrays.strings(_labels(cuts))
+            return [arrays.wrap(codes.astype(np.int8) if self.bins <= 128 else codes, valid)]
+        labels, codes = arrays.strings(_labels(cuts)), codes.astype(np.int32)
         return [pa.DictionaryArray.from_arrays(arrays.wrap(codes, valid), labels, ordered=True)]
 
 
 def _bin_codes(numbers: Numbers, cuts: Numbers) -> Numbers:
+    if not len(cuts):
+        return np.zeros(len(numbers), np.int16)
     common = np.result_type(numbers, cuts)
-    keys = np.full((1 << len(cuts).bit_length()) - 1, np.iinfo(np.int64).max)
-    keys[: len(cuts)] = arrays.order_keys(cuts.astype(common))
-    codes = arrays.allocate(len(numbers), np.int32)
-    bits = arrays.bit_patterns(numbers.astype(common, copy=False))
-    count_cuts_below(bits, common.kind == "f", keys, codes)
+    bits, edges = (arrays.bit_patterns(one.astype(common, copy=False)) for one in (numbers, cuts))
+    codes = arrays.allocate(len(numbers), np.int16)
+    count_cuts_below(bits, common.kind == "f", edges, codes)
     return codes
 
 

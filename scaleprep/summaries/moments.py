@@ -117,11 +117,11 @@ def _merge(left: Floats, right: Floats) -> Floats:
 
 def _measure(values: pa.Array, bounds: Ints) -> Floats:
     values = arrays.as_numbers(values)
-    base = _base_of_huge_integers(values)
+    base, valid = _base_of_huge_integers(values), arrays.validity_bytes(values)
     if not base:
-        return k.measure_runs(arrays.floats(values), bounds)
+        return k.measure_runs(arrays.view(values).astype(float, copy=False), valid, bounds)
     shifted = (arrays.view(values) - base).view(np.int64)
-    states = k.measure_runs(arrays.floats(arrays.wrap(shifted, arrays.validity(values))), bounds)
+    states = k.measure_runs(shifted.astype(float), valid, bounds)
     states[:, k.OFFSET] += states[:, k.PIVOT]
     states[:, k.PIVOT] = base
     states[:, [k.LOW, k.HIGH]] += base

@@ -7,11 +7,12 @@ from typing import ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from scaleprep import arrays
 from scaleprep.arrays import Numbers
 from scaleprep.block import Block
-from scaleprep.kernels import Ints
+from scaleprep.kernels import Bytes, Ints
 from scaleprep.kernels import ranks as k
 from scaleprep.summaries.base import ColumnSummary
 from scaleprep.summaries.sketch import EXACT_VALUES, Sketch
@@ -24,7 +25,8 @@ class _Counted:
     rows: int
     few: Ints
     cells: k.Cells | None = None
-    first_cell: int = 0
+    places: NDArray[np.int32] | None = None
+    """Which cells these are, once the empty ones have been packed away."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,10 @@ class _Histogram(ColumnSummary[_Counted, Sketch]):
     @property
     @abstractmethod
     def _cell_count(self) -> int:
-        """How many cells there are. The last takes NaN."""
+        """How many cells there are. The last takes missing values."""
 
     @abstractmethod
-    def _count(self, bits: Ints, cells: k.Cells) -> None: ...
+    def _count(self, bits: Ints, validity: Bytes, cells: k.Cells) -> None: ...
 
     @property
     def _are_floats(self) -> bool:
@@ -48,35 +50,32 @@ class _Histogram(ColumnSummary[_Counted, Sketch]):
         return _Counted(0, np.empty(0, np.int64))
 
     def update(self, state: _Counted, block: Block) -> _Counted:
-        bits = arrays.bit_patterns(_with_nan_or_without_nulls(block[self.column]))
+        values = arrays.as_numbers(block[self.column])
         state.rows += len(block)
         if state.cells is None:
-            if self._are_floats:
-                bits = bits[~np.isnan(bits.view(np.float64))]
-            bits = np.concatenate([state.few, bits])
-            if len(bits) <= EXACT_VALUES:
-                return _Counted(state.rows, bits)
-            state = _Counted(state.rows, bits[:0].copy(), self._no_cells())
+            if len(state.few) + arrays.is_missing(values).false_count <= EXACT_VALUES:
+                few = np.concatenate([state.few, arrays.bit_patterns(_present(values))])
+                return _Counted(state.rows, few)
+            state = _Counted(state.rows, state.few[:0].copy(), self._cells_of(state.few))
         assert state.cells is not None
-        self._count(bits, state.cells)
+        bits = arrays.bit_patterns(arrays.view(values))
+        self._count(bits, arrays.validity_bytes(values), state.cells)
         return state
 
     def pack(self, state: _Counted) -> _Counted:
         if state.cells is None:
             return state
-        used = np.flatnonzero(state.cells[:-1, k.COUNT])
-        return replace(state, cells=state.cells[used[0] : used[-1] + 1].copy(), first_cell=used[0])
+        used = np.flatnonzero(state.cells[:-1, k.COUNT] != 0)
+        return replace(state, cells=state.cells.take(used, axis=0), places=used.astype(np.int32))
 
     def merge(self, left: _Counted, right: _Counted) -> _Counted:
         merged = _Counted(left.rows + right.rows, np.concatenate([left.few, right.few]))
         if left.cells is None and right.cells is None and len(merged.few) <= EXACT_VALUES:
             return merged
-        cells = self._no_cells()
-        if len(merged.few):
-            self._count(merged.few, cells)
+        cells = self._cells_of(merged.few)
         for side in (left, right):
-            if side.cells is not None:
-                k.add_cells(side.cells, cells[side.first_cell :])
+            if side.cells is not None and side.places is not None:
+                k.add_cells(side.cells, side.places, cells)
         return self.pack(_Counted(merged.rows, merged.few[:0].copy(), cells))
 
     def finish(self, state: _Counted) -> Sketch:
@@ -85,15 +84,18 @@ class _Histogram(ColumnSummary[_Counted, Sketch]):
             least, counts = np.unique(keys, return_counts=True)
             greatest = least
         else:
-            cells = state.cells[state.cells[:, k.COUNT] > 0]
+            cells = state.cells
             counts = cells[:, k.COUNT].astype(np.int64)
             least = (~cells[:, k.NOT_LEAST] ^ k.SIGN).view(np.int64)
             greatest = (cells[:, k.GREATEST] ^ k.SIGN).view(np.int64)
         ends = [arrays.from_order_keys(keys, np.dtype(self.dtype)) for keys in (least, greatest)]
         return Sketch.of_cells(ends[0], ends[1], counts, state.rows - int(counts.sum()))
 
-    def _no_cells(self) -> k.Cells:
-        return np.zeros((self._cell_count, 3), np.uint64)
+    def _cells_of(self, few: Ints) -> k.Cells:
+        cells = arrays.allocate(3 * self._cell_count, np.uint64).reshape(-1, 3)
+        cells.fill(0)
+        self._count(few, np.empty(0, np.uint8), cells)
+        return cells
 
 
 @dataclass(frozen=True)
@@ -109,8 +111,7 @@ class Ranks(_Histogram):
 
     def primed(self, head: Block) -> Self:
         dtype = arrays.view(head[self.column]).dtype
-        numbers = _with_nan_or_without_nulls(head[self.column]).astype(dtype)
-        sample = arrays.bit_patterns(numbers)
+        sample = arrays.bit_patterns(_present(arrays.as_numbers(head[self.column])))
         sample = np.sort(sample.view(np.float64) if dtype.kind == "f" else sample.astype(float))
         sample = sample[np.isfinite(sample)]
         if not len(sample):
@@ -124,8 +125,8 @@ class Ranks(_Histogram):
     def _cell_count(self) -> int:
         return k.GRID_CELLS
 
-    def _count(self, bits: Ints, cells: k.Cells) -> None:
-        k.count_on_grid(bits, self._are_floats, self.centre, self.floor, cells)
+    def _count(self, bits: Ints, validity: Bytes, cells: k.Cells) -> None:
+        k.count_on_grid(bits, validity, self._are_floats, self.centre, self.floor, cells)
 
     def finish(self, state: _Counted) -> Sketch:
         return super().finish(state).thinned()
@@ -159,14 +160,13 @@ class Zoom(_Histogram):
     def _cell_count(self) -> int:
         return len(self.spans) * ((1 << self._bits_per_span) + 1) + 2
 
-    def _count(self, bits: Ints, cells: k.Cells) -> None:
+    def _count(self, bits: Ints, validity: Bytes, cells: k.Cells) -> None:
         lows, highs = np.array(self.spans, np.int64).T.copy()
         shifts = [max(0, (hi - lo).bit_length() - self._bits_per_span) for lo, hi in self.spans]
-        k.count_in_spans(bits, self._are_floats, lows, highs, np.array(shifts, np.uint64), cells)
+        k.count_in_spans(
+            bits, validity, self._are_floats, lows, highs, np.array(shifts, np.uint64), cells
+        )
 
 
-def _with_nan_or_without_nulls(values: pa.Array) -> Numbers:
-    values = arrays.as_numbers(values)
-    if pa.types.is_floating(values.type):
-        return arrays.floats(values)
-    return arrays.view(values.drop_null())
+def _present(values: pa.Array) -> Numbers:
+    return arrays.view(values)[~arrays.flags(arrays.is_missing(values))]

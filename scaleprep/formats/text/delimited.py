@@ -79,10 +79,9 @@ def _parse(
             for name, read in zip(tried, reads, strict=True)
             if read is not None
         }
-        for name in columns:
-            if name not in parsed:
-                own = cells.binary(slice(places[name], None, width))
-                parsed[name] = None, own.dictionary_encode()
+        if texts := [name for name in columns if name not in parsed]:
+            encoded = cells.encoded(width, [places[name] for name in texts])
+            parsed |= {name: (None, own) for name, own in zip(texts, encoded, strict=True)}
         yield cells, parsed
 
 

@@ -1,5 +1,6 @@
 """Reading a span of delimited text as chunks of cells."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,7 @@ from scaleprep.errors import ScaleprepError
 from scaleprep.formats.text.stream import Text
 from scaleprep.kernels import Bytes, Ints
 from scaleprep.kernels import tokens as k
+from scaleprep.kernels.distinct import number_cells
 
 MOST_COLUMNS = 100_000
 MOST_ROW_BYTES = 64 * MB
@@ -59,9 +61,28 @@ class Cells:
         return len(self.row_ends)
 
     def binary(self, which: slice | arrays.Numbers = slice(None)) -> pa.Array:
-        starts, ends = (np.ascontiguousarray(side[which]) for side in (self.starts, self.ends))
-        buffers = map(pa.py_buffer, k.gather(self.data, starts, ends))
-        return pa.Array.from_buffers(pa.binary(), len(starts), [None, *buffers])
+        return _binary(self.data, self.starts[which], self.ends[which])
+
+    def encoded(self, width: int, columns: Sequence[int]) -> list[pa.DictionaryArray]:
+        """Some columns of rows that are `width` cells wide, as dictionaries of bytes."""
+
+        def scratch(*shape: int) -> k.Places:
+            size = len(columns) * math.prod(shape)
+            return arrays.allocate(size, np.int32).reshape(len(columns), *shape)
+
+        codes, distinct = scratch(len(self)), scratch(len(self), 2)
+        tables = scratch(1 << (3 * len(self) // 2).bit_length())
+        tables.fill(-1)
+        grid = self.starts.reshape(-1, width), self.ends.reshape(-1, width)
+        counts = number_cells(
+            self.data, *grid, np.array(columns, np.int64), codes, distinct, tables
+        )
+        return [
+            pa.DictionaryArray.from_arrays(
+                arrays.wrap(own), _binary(self.data, *firsts[:count].T), safe=False
+            )
+            for own, firsts, count in zip(codes, distinct, counts, strict=True)
+        ]
 
     def lists(self) -> pa.Array:
         """Each ragged row as a list of its cells that are not empty."""
@@ -79,6 +100,12 @@ class Cells:
         starts = np.where(unstated, np.tile(edges[:-1], len(self)), self.starts)
         ends = np.where(unstated, np.tile(edges[1:], len(self)), self.ends)
         return replace(self, data=data, starts=starts, ends=ends)
+
+
+def _binary(data: Bytes, starts: k.Places, ends: k.Places) -> pa.Array:
+    offsets, joined = k.gather(data, np.ascontiguousarray(starts), np.ascontiguousarray(ends))
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(joined)]
+    return pa.Array.from_buffers(pa.binary(), len(starts), buffers)
 
 
 class BadRow(Exception):

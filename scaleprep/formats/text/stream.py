@@ -11,7 +11,7 @@ from scaleprep.config import MB
 from scaleprep.errors import ScaleprepError
 from scaleprep.formats.files import File
 
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _SIGNATURES = {b"PAR1": "Parquet", b"PK\x03\x04": "a zip archive", b"\xfd7zXZ": "xz-compressed"}
 
 
@@ -27,15 +27,12 @@ class Text:
     def of(cls, file: File, encoding: str | None) -> "Text":
         raw = cls(file, file.compression())
         if encoding is None:
-            import chardet
-
             head = raw.head(MB)
             for signature, what in _SIGNATURES.items():
                 if head.startswith(signature):
                     raise ScaleprepError(f"{file} is {what}, not text. Unpack it, or set format=.")
-            found = chardet.detect(head, include_encodings=_ENCODINGS, max_bytes=MB)["encoding"]
-            # Beyond an ASCII head, UTF-8 is the one guess that cannot go wrong unnoticed.
-            encoding = "utf-8" if found in (None, "ascii") else str(found)
+            # Beyond a plain head, UTF-8 is the one guess that cannot go wrong unnoticed.
+            encoding = "utf-8" if head.isascii() and b"\0" not in head else _detected(head)
         try:
             name = codecs.lookup(encoding).name
             b"a".decode(name, "ignore")
@@ -78,3 +75,9 @@ class Text:
                 line += data.count(b"\n") + data.count(b"\r") - (last + data).count(b"\r\n")
                 position, last = position - len(data), data[-1:]
         return line
+
+
+def _detected(head: bytes) -> str:
+    import chardet
+
+    return chardet.detect(head, include_encodings=_ENCODINGS, max_bytes=MB)["encoding"] or "utf-8"
