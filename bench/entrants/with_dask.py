@@ -13,7 +13,7 @@ def _binned(frame, cuts):
 
 
 def pipeline(data, output):
-    frame = dd.read_parquet(data, categories=ENCODED)
+    frame = dd.read_parquet(data).astype(dict.fromkeys(ENCODED, "category"))
     medians, *values = dask.compute(
         frame[FLOATS].quantile(0.5), *(frame[name].unique() for name in ENCODED)
     )

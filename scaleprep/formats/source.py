@@ -13,6 +13,7 @@ from scaleprep.schema import Column, Kind, Schema, Spelling, Value
 
 T = TypeVar("T")
 R = TypeVar("R")
+LEAST_TASK_BYTES = 8 * MB
 
 
 class Piece(ABC):
@@ -103,7 +104,7 @@ class Opened:
 
 def task_size(total: int) -> int:
     """Bytes for one task: enough tasks to keep workers even, few enough to cost nothing."""
-    return min(max(total // 16, 8 * MB), 256 * MB)
+    return min(max(total // 16, LEAST_TASK_BYTES), 256 * MB)
 
 
 def bundled(items: Sequence[T], sizes: Sequence[int], target: int) -> list[list[T]]:

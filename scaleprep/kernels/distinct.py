@@ -18,12 +18,12 @@ def _word(data: Bytes, position: int, end: int) -> np.uint64:
 
 
 @helper
-def _hash(data: Bytes, start: int, end: int) -> np.uint64:
+def _hash(data: Bytes, start: int, end: int) -> int:
     mixed = np.uint64(end - start)
     for position in range(start, end, 8):
         mixed ^= _word(data, position, end)
         mixed = high_product(mixed, _MIXER) ^ (mixed * _MIXER)
-    return mixed
+    return as_int(mixed)
 
 
 @helper
@@ -50,19 +50,21 @@ def number_cells(
     Returns each column's number of codes.
     """
     counts = np.zeros(len(columns), np.int64)
-    mask = np.uint64(tables.shape[1] - 1)
+    mask = tables.shape[1] - 1
     for tile in range(0, len(starts), _TILE):
         for index in range(len(columns)):
             column = np.uint64(columns[index])
             for row in range(np.uint64(tile), np.uint64(min(tile + _TILE, len(starts)))):
                 start, end = as_int(starts[row, column]), as_int(ends[row, column])
                 slot = _hash(data, start, end) & mask
-                while (code := tables[index, slot]) >= 0:
+                code = as_int(tables[index, np.uint64(slot)])
+                while code >= 0:
                     other = as_int(distinct[index, np.uint64(code), 0])
                     alike = distinct[index, np.uint64(code), 1] - other == end - start
                     if alike and _same(data, start, end, other):
                         break
-                    slot = (slot + np.uint64(1)) & mask
+                    slot = (slot + 1) & mask
+                    code = as_int(tables[index, np.uint64(slot)])
                 if code < 0:
                     code = tables[index, slot] = counts[index]
                     distinct[index, code, 0], distinct[index, code, 1] = start, end

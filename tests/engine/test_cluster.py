@@ -1,0 +1,87 @@
+"""A real scheduler and worker processes give what threads give."""
+
+import dask
+import dask.dataframe as dd
+import pytest
+from distributed import Client, LocalCluster
+
+import scaleprep as sp
+from scaleprep.cli import run
+from tests.helpers import assert_same, mixed, refused
+
+RECIPE = """
+[[step]]
+use = "impute"
+method = "median"
+[[step]]
+use = "outliers"
+action = "clip"
+[[step]]
+use = "discretize"
+columns = ["{binned}"]
+[[step]]
+use = "scale"
+[[step]]
+use = "one_hot"
+max_values = 5
+"""
+pytestmark = pytest.mark.xdist_group("cluster")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+    ) as started:
+        yield started
+
+
+def everything(source, output):
+    data = sp.read(source)
+    prep = sp.Recipe.parse(RECIPE.format(binned="skewed")).pipeline
+    prep.fit_transform(data, "label").write(output)
+    exact = sp.quantiles(data, [0.1, 0.5], exact=True)
+    return [sp.read(output).to_arrow(), sp.statistics(data, by="color"), exact, data.head(3)]
+
+
+@pytest.mark.parametrize("form", ["memory", "dask", "in", "in.csv", "in.arff"])
+def test_a_cluster_gives_the_same(cluster, form, tmp_path, tiny_tasks):
+    source = mixed(15_000)
+    if form == "dask":
+        source = dd.from_pandas(source.drop_columns("flag").to_pandas(), npartitions=3)
+    elif form != "memory":
+        sp.read(source).write(source := tmp_path / form)
+    on_threads = everything(source, tmp_path / "threads.csv")
+    with Client(cluster) as client, sp.settings(progress=form == "in"):
+        on_cluster = everything(source, tmp_path / "cluster.csv")
+        assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > 50
+    for pair in zip(on_threads, on_cluster, strict=True):
+        assert_same(*pair)
+
+
+def test_the_flights_recipe_from_the_command_line(cluster, shared, file, tmp_path):
+    recipe = file('target = "arr_delay"' + RECIPE.format(binned="distance"), "recipe.toml")
+    command = ["run", str(recipe), str(shared / "tables/flights.csv.gz"), "-o"]
+    assert run([*command, f"{tmp_path}/threads"]) == 0
+    assert run([*command, f"{tmp_path}/cluster", "--scheduler", cluster.scheduler_address]) == 0
+    result = sp.read(tmp_path / "cluster").to_arrow()
+    assert len(result) == 336_776
+    assert result.equals(sp.read(tmp_path / "threads").to_arrow())
+
+
+def test_an_error_on_a_worker_arrives_whole_and_leaves_no_output(cluster, file, tmp_path):
+    data = sp.read(file("size\nS\nXL\n"), types={"size": ["S", "L"]})
+    with Client(cluster), refused("row 2", "'XL'"):
+        data.write(tmp_path / "out")
+    assert [path.name for path in tmp_path.iterdir()] == ["table.csv"]
+
+
+def test_the_synchronous_scheduler_gives_the_same(tmp_path, tiny_tasks):
+    on_threads = everything(mixed(500), tmp_path / "threads")
+    with dask.config.set(scheduler="sync"):
+        for pair in zip(on_threads, everything(mixed(500), tmp_path / "sync"), strict=True):
+            assert_same(*pair)

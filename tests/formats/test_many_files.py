@@ -1,0 +1,99 @@
+from datetime import date
+
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet as pq
+import pytest
+
+import scaleprep as sp
+from tests.helpers import as_dict, assert_same, mixed, refused
+
+
+@pytest.fixture
+def parts(tmp_path):
+    def write(*tables):
+        for number, table in enumerate(tables, 9):
+            pq.write_table(pa.table(table), tmp_path / f"part-{number}.parquet")
+        return tmp_path
+
+    return write
+
+
+def test_columns_match_by_name_and_widen(parts):
+    folder = parts({"x": pa.array([1], pa.int8()), "c": ["a"]}, {"new": [True], "x": [2.5]})
+    expected = {"x": [1, 2.5], "c": ["a", None], "new": [None, True]}
+    assert as_dict(folder) == as_dict(folder / "*.parquet") == expected
+
+
+def test_text_files_settle_their_kinds_together(file, tmp_path):
+    file("zip,x,day\n10027,1,01/02/2024\n", "a.csv")
+    file("day;x;zip\n25/02/2024;2,5;02134\n", "b.csv")
+    days = [date(2024, 2, 1), date(2024, 2, 25)]
+    assert as_dict(tmp_path) == {"zip": ["10027", "02134"], "x": [1, 2.5], "day": days}
+
+
+def test_dictionaries_are_unified(parts):
+    def coded(start):
+        values = pa.array([f"v{i}" for i in range(start, start + 100)]).dictionary_encode()
+        return {"c": values.cast(pa.dictionary(pa.int8(), pa.string()))}
+
+    data = sp.read(parts(coded(0), coded(99)))
+    assert data.to_pandas()["c"].nunique() == 199
+    assert sp.Impute().fit(data).fills_ == {"c": "v99"}
+
+
+def test_a_true_conflict_names_both_files(parts):
+    folder = parts({"x": [1], "y": [1]}, {"x": ["a"], "y": [2]})
+    with refused("'x'", "part-9.parquet", "part-10.parquet"):
+        as_dict(folder)
+    assert as_dict(sp.read(folder, columns=["y"])) == {"y": [1, 2]}
+
+
+def test_an_empty_column_conflicts_with_nothing(parts):
+    assert as_dict(parts({"c": [float("nan")]}, {"c": ["a"]})) == {"c": [None, "a"]}
+
+
+def test_widening_never_rounds(parts):
+    with refused("part-9.parquet", "9007199254740993"):
+        as_dict(parts({"id": [2**53 + 1]}, {"id": [0.5]}))
+
+
+def test_markers_and_notes_are_passed_over(parts, file):
+    for name in ("_SUCCESS", ".part-9.parquet.crc", "_temporary/0.parquet", "README.md"):
+        file("x", name)
+    assert as_dict(parts({"x": [1]})) == {"x": [1]}
+
+
+def test_nothing_to_read_is_an_error(tmp_path):
+    for source in (tmp_path, tmp_path / "*.csv"):
+        with refused(str(source), "no data files"):
+            sp.read(source)
+
+
+def test_hive_folders_are_columns(tmp_path):
+    table = pa.table({"x": [1, 2, 3], "month": [2, 10, None], "zip": ["01", "a/b", "NA"]})
+    pq.write_to_dataset(table, tmp_path, partition_cols=["month", "zip"])
+    assert_same(tmp_path, table)
+    assert_same(tmp_path / "*/*/*.parquet", table)
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.feather"])
+def test_a_cut_file_is_named(tmp_path, name):
+    sp.read(mixed(500)).write(tmp_path / name)
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-100])
+    with refused(name, "cut short"):
+        as_dict(tmp_path / name)
+
+
+def test_arrow_files_and_streams(tmp_path):
+    table = mixed(500)
+    pa.feather.write_feather(table, tmp_path / "t.feather", chunksize=99)
+    with pa.ipc.new_stream(tmp_path / "t.arrows", table.schema) as writer:
+        writer.write_table(table, 99)
+    for path in tmp_path.iterdir():
+        assert_same(sp.read(path, columns=["color", "id"]), table.select(["color", "id"]))
+
+
+def test_one_large_row_group_comes_in_bounded_blocks(parts):
+    batches = sp.read(parts({"x": range(500_000)})).batches()
+    assert max(map(len, batches)) <= 1 << 17

@@ -1,0 +1,109 @@
+"""Parallel reading gives the rows that reading from the start would."""
+
+import csv
+import gc
+import io
+import tempfile
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import scaleprep as sp
+from scaleprep.formats.text import rows, scratch
+from scaleprep.formats.text.stream import Text
+from tests.helpers import as_dict, refused
+
+TRICKY = st.text('ab,;"\n\r é', max_size=30).map("<{}>".format)
+
+
+@given(
+    st.lists(st.tuples(TRICKY, TRICKY), min_size=1, max_size=40),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+)
+def test_quoted_line_breaks_cross_any_boundary(file, tiny_tasks, table, separator, end):
+    out = io.StringIO()
+    writer = csv.writer(out, delimiter=separator, lineterminator=end, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows([("n", "a", "b"), *((i, *row) for i, row in enumerate(table))])
+    found = as_dict(file(out.getvalue()))
+    assert list(zip(found["a"], found["b"], strict=True)) == table
+
+
+def test_a_field_that_looks_like_rows_and_a_stray_quote_fool_no_split(columns, tiny_tasks):
+    inside = "\n".join(f"{i},x" for i in range(3000))
+    found = columns(f'n,note\n1,5" disk\n2,"{inside}"\n3,last\n')
+    assert found == {"n": [1, 2, 3], "note": ['5" disk', inside, "last"]}
+
+
+def test_the_first_bad_line_is_named_whichever_task_meets_it(columns, tiny_tasks):
+    with refused("Line 702 of"):
+        columns("a,b\n" + "1,2\n" * 700 + "1\n" + "1,2\n" * 700 + "1,2,3\n")
+
+
+@given(st.lists(st.sampled_from([*',,,;\t"\'\n\n\r 1.-x?{}%\\\0é', "NA", "1/2/03"]), max_size=60))
+@pytest.mark.parametrize("name", ["fuzz.csv", "fuzz.dat", "fuzz.arff"])
+def test_any_text_is_read_or_refused_alike_at_any_split(file, monkeypatch, name, parts):
+    header = "@attribute a string\n@attribute b numeric\n@data\n" * name.endswith("arff")
+    path, outcomes = file(header + "".join(parts), name), []
+    for least in (1 << 20, 4):
+        monkeypatch.setattr("scaleprep.formats.source.LEAST_TASK_BYTES", least)
+        try:
+            outcomes.append(as_dict(path))
+        except sp.ScaleprepError as error:
+            outcomes.append(str(error))
+    assert outcomes[0] == outcomes[1]
+
+
+@given(st.lists(st.lists(TRICKY, min_size=1, max_size=4), min_size=1, max_size=9), st.integers(0, 80))
+def test_rows_cross_the_end_of_the_buffer(file, table, shift):
+    table = [["x" * (4096 - shift)], *table]
+    out = io.StringIO()
+    csv.writer(out).writerows(table)
+    text = Text(sp.read(file(out.getvalue()))._reader.files[0])
+    chunks = rows.chunks(text, rows.Dialect(quotes_protect=False), 0, None, 4096)
+    assert [row for cells in chunks for row in cells.lists().to_pylist()] == table
+
+
+class TestScratchCopy:
+    @pytest.fixture
+    def temporary(self, tmp_path, monkeypatch):
+        (tmp_path / "temporary").mkdir()
+        monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
+        return tmp_path / "temporary"
+
+    def test_spares_later_passes_the_parsing(self, file, monkeypatch):
+        data = sp.read(file("x,c\n1,a\n3,b\n"))
+        assert data.schema.names == ["x", "c"]
+        monkeypatch.delattr(rows, "chunks")
+        assert as_dict(sp.Scale().fit_transform(data)) == {"x": [-1, 1], "c": ["a", "b"]}
+
+    def test_lives_as_long_as_what_was_derived(self, file, temporary):
+        scaled = sp.Scale().fit_transform(file("x\n1\n3\n"))
+        gc.collect()
+        assert len(list(temporary.iterdir())) == 1
+        del scaled
+        gc.collect()
+        assert not list(temporary.iterdir())
+
+    def test_left_by_a_crash_goes_with_the_next(self, file, temporary):
+        living = scratch.Scratch()
+        file("", "temporary/scaleprep-scratch-crashed/locked")
+        other = scratch.Scratch()
+        assert set(temporary.iterdir()) == {living.folder, other.folder}
+
+    @pytest.mark.parametrize("name", ["table.csv", "table.jsonl"])
+    def test_is_only_a_shortcut(self, file, temporary, name, tiny_tasks):
+        lines = [f"{i},a{i}" if "csv" in name else f'{{"x":{i},"c":"a{i}"}}' for i in range(99)]
+        data = sp.read(file("\n".join(["x,c"] * ("csv" in name) + lines), name))
+        before = as_dict(data)
+        for path in temporary.glob("*/*/0"):
+            path.unlink()
+        assert as_dict(data) == before
+
+    def test_cannot_go_stale(self, file):
+        data = sp.read(file("x\n1\n"))
+        assert data.count() == 1
+        file("x\n1\n2\n")
+        with refused("has changed"):
+            data.count()

@@ -1,0 +1,105 @@
+"""What every step must do. A new step adds its variants to `STEPS`."""
+
+import dataclasses
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+
+import scaleprep as sp
+from scaleprep.steps.base import REGISTRY, step_from_plain
+from tests.helpers import assert_same, mixed, refused
+
+STEPS = [
+    *(sp.Impute(method) for method in ("mean", "median", "mode", "constant")),
+    sp.Impute("median", indicator=True),
+    *(sp.Outliers(action=action) for action in ("flag", "clip", "missing", "drop")),
+    sp.Outliers("zscore", factor=1.5, action="clip"),
+    *(sp.Scale(method) for method in ("standard", "minmax", "robust")),
+    sp.Discretize("quantile", bins=4),
+    sp.Discretize("width", bins=200, output="labels"),
+    sp.OneHot(),
+    sp.OneHot(max_values=2, drop_first=True, columns=["color", "count", "flag"]),
+]
+TABLE = mixed(600)
+
+
+@pytest.fixture(params=STEPS, ids=repr)
+def step(request):
+    return dataclasses.replace(request.param)
+
+
+def test_every_step_is_here():
+    assert {step.recipe_name for step in STEPS} == set(REGISTRY)
+
+
+def test_block_size_and_tasks_change_nothing(step, request):
+    expected = step.fit_transform(TABLE, "label").to_arrow()
+    request.getfixturevalue("tiny_tasks")
+    assert_same(step.fit_transform(sp.read(TABLE, block_rows=7), "label"), expected, 1e-9)
+
+
+@pytest.mark.parametrize("rows", [0, 1])
+def test_fits_on_and_applies_to_next_to_nothing(step, rows):
+    few = TABLE.slice(0, rows)
+    assert len(step.fit_transform(few).to_arrow()) == rows
+    assert len(step.transform(TABLE).to_arrow()) == len(TABLE)
+    assert len(step.fit(TABLE).transform(few).to_arrow()) == rows
+
+
+@pytest.mark.parametrize("typed", [True, False])
+def test_columns_with_no_values(step, typed):
+    empty = {field.name: pa.nulls(4, field.type if typed else None) for field in TABLE.schema}
+    assert len(step.fit_transform(empty).to_arrow()) == 4
+    expected = step.fit(TABLE).transform(TABLE).to_arrow().schema.types
+    assert step.transform(empty).to_arrow().schema.types == expected
+
+
+def test_new_data_keeps_its_rows_and_needs_no_target(step):
+    trained = step.fit_transform(TABLE, "label").schema.names
+    new = mixed(50, seed=1).drop_columns(["label", "color"]).append_column("color", [["new"] * 50])
+    result = step.transform(new).to_arrow()
+    assert len(result) == 50
+    assert result.column_names == [name for name in trained if name != "label"]
+
+
+def test_the_target_kept_and_foreign_columns_come_through(step):
+    foreign = {
+        "nested": [{"a": [i, None]} for i in range(len(TABLE))],
+        "price": [Decimal(i) / 100 for i in range(len(TABLE))],
+    }
+    table = pa.table({**dict(zip(TABLE.column_names, TABLE.columns, strict=True)), **foreign})
+    kept = ["id", "label", "nested", "price"]
+    prep = sp.Pipeline([step], keep=["id", "price"]).fit(table, "label")
+    assert prep.transform(table).to_arrow().select(kept).equals(table.select(kept))
+
+
+def test_what_is_saved_transforms_alike(step, tmp_path):
+    step.fit(TABLE, "label").save(tmp_path / "step.scaleprep")
+    loaded = sp.load(tmp_path / "step.scaleprep")
+    assert_same(loaded.transform(mixed(99, seed=2)), step.transform(mixed(99, seed=2)))
+    assert (type(loaded), str(loaded.summary())) == (type(step), str(step.summary()))
+
+
+def test_the_output_is_written_as_it_is_computed(step, tmp_path):
+    result = step.fit_transform(TABLE, "label")
+    result.write(tmp_path / "out")
+    assert_same(tmp_path / "out", result)
+    kinds = [[c.kind for c in data.schema.values()] for data in (sp.read(tmp_path / "out"), result)]
+    assert kinds[0] == kinds[1]
+
+
+def test_the_recipe_form_is_the_same_step(step):
+    assert step_from_plain(step.to_plain()).to_plain() == step.to_plain()
+
+
+def test_a_refit_leaves_earlier_results_alone(step):
+    result = step.fit_transform(TABLE)
+    before = result.to_arrow()
+    step.fit(mixed(99, seed=3))
+    assert_same(result, before)
+
+
+def test_it_must_be_fitted_first(step):
+    with refused("not fitted"):
+        step.transform(TABLE)
