@@ -5,13 +5,14 @@ from functools import partial
 
 import pyarrow as pa
 
-from scaleprep.engine.graphs import Graph, program_for, runs_of
+from scaleprep.engine.graphs import Graph, program_for, runs_of, stream
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.planner import learn
 from scaleprep.engine.program import Program
 from scaleprep.formats.output import Destination, Staging
 from scaleprep.formats.sinks import Shape, Sink
 from scaleprep.formats.source import Piece, task_size
+from scaleprep.formats.text.writers import passes_for_values
 from scaleprep.schema import Schema, is_text
 from scaleprep.summaries import Counts
 from scaleprep.summaries.base import asking
@@ -26,6 +27,8 @@ def write(plan: Plan, destination: Destination, shape: Shape) -> int:
     inside = Schema(column for column in schema.values() if column.name not in shape.partition_by)
     sink = Sink(shape, inside, program.limit)
     sink.check()
+    if shape.format == "csv":
+        sink = replace(sink, as_text=_text_like_values(plan.select(inside)))
     if shape.is_folder or shape.joins_parts:
         usual = task_size(sum(piece.size for piece in plan.source.pieces))
         one_file = max(4 * (shape.file_size or 0), 8 * len(schema) * (shape.file_rows or 0))
@@ -49,6 +52,15 @@ def _write(
     program: Program, sink: Sink, staging: Staging, tasks: int, task: int, pieces: list[Piece]
 ) -> int:
     return sink.write(staging, task, program.blocks(pieces), tasks)
+
+
+def _text_like_values(plan: Plan) -> frozenset[str]:
+    """Text columns that CSV must mark. One word among the first rows makes that needless."""
+    texts = [name for name, column in plan.schema.items() if is_text(column.type)]
+    head = next(stream(replace(plan.select(texts), block_rows=1024)), None) if texts else None
+    found = frozenset(name for name in texts if head and passes_for_values(head[name]))
+    # With every column quoted, the quotes would say nothing.
+    return found if len(found) < len(plan.schema) else frozenset()
 
 
 def _with_levels(plan: Plan) -> Schema:

@@ -62,13 +62,14 @@ class Sink:
     schema: Schema
     """The columns inside the files, which leaves out those that name folders."""
     limit: BlockLimit
+    as_text: frozenset[str] = frozenset()
 
     @property
     def text(self) -> Csv | Arff | None:
         if self.shape.format == "arff":
             return Arff(self.schema, self.shape.name.split(".")[0] or "table", self.shape.sparse)
         separator = _SEPARATORS.get(suffixes(self.shape.name)[0], ",")
-        return Csv(self.schema, separator) if self.shape.format == "csv" else None
+        return Csv(self.schema, separator, self.as_text) if self.shape.format == "csv" else None
 
     def check(self) -> None:
         """Refuse columns that the format cannot hold."""

@@ -20,7 +20,7 @@ UNSTATED = (1 << 31) - 1
 
 DONE, NEEDS_MORE, FULL, RAGGED, OPEN_QUOTE, AFTER_QUOTE, LONG_CELL, BAD_SPARSE = range(8)
 SEPARATOR, QUOTE, OTHER_QUOTE, ESCAPE, COMMENT = range(5)
-MARK_UP_TO, KEEPS_BLANKS, SPARSE, FEWEST, WIDTH = range(5, 10)
+MARK_UP_TO, KEEPS_BLANKS, ARFF, FEWEST, WIDTH = range(5, 10)
 MOST_CELL_BYTES = 16 << 20
 _TAB, _LF, _CR, _SPACE, _OPEN_BRACE, _CLOSE_BRACE = 9, 10, 13, 32, 123, 125
 _ONES = np.uint64(0x0101010101010101)
@@ -109,21 +109,24 @@ def _finish_quoted(data: Bytes, starts: Places, ends: Places, cells: range, rule
     for cell in cells:
         if starts[cell] < 0:
             opening = ~starts[cell]
-            ends[cell] = _unescape(data, opening + 1, ends[cell], _at(data, opening), rules[ESCAPE])
+            ends[cell] = _unescape(data, opening + 1, ends[cell], _at(data, opening), rules)
             starts[cell] = opening + 1
             if ends[cell] - starts[cell] <= rules[MARK_UP_TO]:
                 starts[cell], data[opening] = opening, QUOTED
 
 
 @helper
-def _unescape(data: Bytes, start: int, end: int, quote: int, escape: int) -> int:
-    out = start
+def _unescape(data: Bytes, start: int, end: int, quote: int, rules: Ints) -> int:
+    out, escape = start, rules[ESCAPE]
     while start < end:
         byte = _at(data, start)
         if byte in (quote, escape):
             start += 1
             following = _at(data, start)
-            if following == 110:  # \n
+            if not rules[ARFF]:
+                if following not in (quote, escape):
+                    following, start = byte, start - 1
+            elif following == 110:  # \n
                 following = _LF
             elif following == 114:  # \r
                 following = _CR
@@ -163,7 +166,7 @@ def split_rows(
         if cells + 2 * width >= len(starts) or rows == len(row_ends):
             return FULL, row_start, rows, 0
         position = _skip_spaces(data, position, separator)
-        sparse = rules[SPARSE] and _at(data, position) == _OPEN_BRACE
+        sparse = rules[ARFF] and _at(data, position) == _OPEN_BRACE
         closer = _CLOSE_BRACE if sparse else comment
         if sparse:
             for cell in range(first, first + width):

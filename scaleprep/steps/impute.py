@@ -88,7 +88,8 @@ class Impute(Step):
             value = "missing" if is_text(column.type) else False if column.kind == "boolean" else 0
         try:
             fill = _in_type(arrays.single(value), column.type)
-            if column.kind == "ordinal" and column.levels and fill[0].as_py() not in column.levels:
+            levels = column.levels if column.kind == "ordinal" else None
+            if fill.null_count or (levels and fill[0].as_py() not in levels):
                 raise BadValue("", 0)
         except (BadValue, pa.ArrowException):
             raise ScaleprepError(

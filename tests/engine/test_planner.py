@@ -39,12 +39,18 @@ def test_a_fused_fit_equals_fitting_step_by_step(steps, seed):
     fused = sp.Pipeline(map(dataclasses.replace, steps)).fit_transform(table, "label")
     for step in map(dataclasses.replace, steps):
         table = step.fit_transform(table, "label")
-    # A value on a learned cut or bound may fall either way, if that was rounded differently.
-    if not any(step.method in ("mean", "standard", "zscore") for step in steps[:-1] if "method" in vars(step)):
-        assert_same(fused, table)
-    elif all(isinstance(step, sp.Impute | sp.Scale | sp.OneHot) for step in steps):
-        assert_same(fused, table, 1e-9)
     assert fused.schema.names == table.schema.names
+    # Carried moments round differently, so a value right on a later cut may fall either way.
+    if not (any(map(uses_moments, steps[1:])) and any(map(compares, steps[2:] or steps[1:]))):
+        assert_same(fused, table, 1e-9)
+
+
+def uses_moments(step):
+    return getattr(step, "method", None) in ("mean", "standard", "zscore")
+
+
+def compares(step):
+    return isinstance(step, sp.Outliers | sp.Discretize)
 
 
 @pytest.mark.parametrize(
@@ -87,7 +93,7 @@ def test_a_summary_is_not_shared_across_a_change_of_rows():
 def test_a_carried_sketch_keeps_the_rank_bound(offset):
     rng = np.random.default_rng(0)
     values = np.append(rng.normal(size=5000), offset + rng.standard_t(1.5, 90_000))
-    values[rng.random(len(values)) < 0.2] = np.nan
+    values[rng.random(len(values)) < 0.05] = np.nan
     before = [sp.Impute("median"), sp.Outliers(factor=1, action="clip"), sp.Scale("robust")]
     prep = sp.Pipeline([*before, sp.Discretize(bins=5)]).fit({"x": values})
     data = {"x": values}

@@ -46,7 +46,9 @@ def test_the_bound_holds_and_block_size_changes_nothing(name, tiny_tasks):
 @pytest.mark.parametrize("name", HARD)
 def test_exact_is_numpys_inverted_cdf(name):
     found = sp.quantiles(sp.read({"x": HARD[name]}, block_rows=9973), SHARES, ["x"], exact=True)
-    np.testing.assert_array_equal(found["x"], np.quantile(HARD[name], SHARES, method="inverted_cdf"))
+    np.testing.assert_array_equal(
+        found["x"], np.quantile(HARD[name], SHARES, method="inverted_cdf")
+    )
 
 
 def test_ten_thousand_values_are_exact_among_any_number_of_missing(tiny_tasks):
@@ -63,7 +65,9 @@ def test_ten_thousand_values_are_exact_among_any_number_of_missing(tiny_tasks):
 def test_the_bound_holds_on_clusters_anywhere(centres, shares, seed):
     rng = np.random.default_rng(seed)
     with np.errstate(all="ignore"):
-        parts = [centre * (1 + rng.random(11_000) * 10.0 ** -rng.integers(17)) for centre in centres]
+        parts = [
+            centre * (1 + rng.random(11_000) * 10.0 ** -rng.integers(17)) for centre in centres
+        ]
     values = np.concatenate(parts)
     assert rank_error(values, np.array(shares), sp.quantiles({"x": values}, shares)["x"]) <= 0.001
 

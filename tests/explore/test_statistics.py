@@ -75,8 +75,12 @@ def test_agrees_with_scipy(values, block_rows):
 def test_groups_agree_with_pandas_at_any_block_size(by, tiny_tasks):
     table = mixed(3000)
     found = sp.statistics(sp.read(table, block_rows=101), ["normal"], by)
-    expected = table.to_pandas().groupby(by, dropna=False)["normal"].agg(["count", "mean", "std"])
-    assert found.column_names[: len(by) + 1] == [*(n + "_key" * (n == "count") for n in by), "column"]
+    frame = table.to_pandas().astype({"flag": float})
+    expected = frame.groupby(by, dropna=False)["normal"].agg(["count", "mean", "std"])
+    assert found.column_names[: len(by) + 1] == [
+        *(n + "_key" * (n == "count") for n in by),
+        "column",
+    ]
     for name in expected:
         np.testing.assert_allclose(found[name].to_numpy(), expected[name])
     assert_same(found, sp.statistics(table, ["normal"], by), 1e-9)

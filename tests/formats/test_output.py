@@ -3,6 +3,7 @@ from decimal import Decimal
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.dataset
 import pyarrow.parquet as pq
 import pytest
 
@@ -104,7 +105,8 @@ def test_partitions_are_hive_folders_that_stay_inside(tmp_path):
     table = pa.table({"x": range(5), "key": ["a", "../b", None, "c=d %", "a"]})
     sp.read(table).write(tmp_path / "out", partition_by="key")
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
-    for found in (sp.read(tmp_path / "out").to_arrow(), pq.read_table(tmp_path / "out")):
+    theirs = pa.dataset.dataset(tmp_path / "out", partitioning="hive").to_table()
+    for found in (sp.read(tmp_path / "out").to_arrow(), theirs):
         assert found.sort_by("x").to_pydict() == table.to_pydict()
 
 

@@ -31,13 +31,19 @@ def test_random_floats_are_rounded_correctly():
 
 @given(st.floats(0, 1e300), st.integers(15, 60))
 def test_numbers_near_a_tie_are_rounded_correctly(value, digits):
-    following = struct.unpack("d", struct.pack("q", struct.unpack("q", struct.pack("d", value))[0] + 1))
+    following = struct.unpack(
+        "d", struct.pack("q", struct.unpack("q", struct.pack("d", value))[0] + 1)
+    )
     with localcontext(prec=800):
         tie = (Decimal(value) + Decimal(following[0])) / 2
     assert_floats([f"{tie:e}", f"{tie:.{digits}e}"])
 
 
-@given(st.lists(st.from_regex(r"[-+]?[0-9]{1,25}(\.[0-9]{0,25})?([eE][-+]?[0-9]{1,3})?", fullmatch=True)))
+@given(
+    st.lists(
+        st.from_regex(r"[-+]?[0-9]{1,25}(\.[0-9]{0,25})?([eE][-+]?[0-9]{1,3})?", fullmatch=True)
+    )
+)
 def test_any_plain_number(texts):
     assert_floats(texts)
 

@@ -39,7 +39,11 @@ def test_the_inverse_restores_the_values(method):
 
 
 def test_integers_beyond_a_float_stay_apart():
-    assert as_dict(sp.Scale("minmax").fit_transform({"x": 2**62 + np.arange(3)}))["x"] == [0, 0.5, 1]
+    assert as_dict(sp.Scale("minmax").fit_transform({"x": 2**62 + np.arange(3)}))["x"] == [
+        0,
+        0.5,
+        1,
+    ]
 
 
 def test_text_is_refused_by_name():

@@ -12,8 +12,11 @@ from scaleprep.formats.source import Wanted
 from scaleprep.formats.text.layout import Layout, unique_names
 from scaleprep.formats.text.rows import MOST_COLUMNS, MOST_ROW_BYTES, Dialect
 from scaleprep.formats.text.stream import Text
+from scaleprep.kernels.tokens import QUOTED
 from scaleprep.schema import Spelling
 
+_Declared = tuple[Wanted, bytes]
+"""What is declared of a column, and the cell that a sparse row leaves out."""
 _TOKEN = re.compile(
     r"""\s*(?:'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)"|([{},])|%.*|([^\s{},%'"][^\s{},%]*))"""
 )
@@ -25,7 +28,7 @@ _DATE_CODES |= {"ss": "%S", "a": "%p", "EEE": "%a", "EEEE": "%A", "Z": "%z", "XX
 
 def layout_of(text: Text) -> Layout:
     names: list[str] = []
-    declared: list[tuple[Wanted, str]] = []
+    declared: list[_Declared] = []
     for number, (line, end) in enumerate(_lines(text), 1):
         try:
             keyword, *rest = _tokens(line) or [""]
@@ -45,8 +48,8 @@ def layout_of(text: Text) -> Layout:
     raise ScaleprepError(f"{text.file} has no @data line. It is cut short, or it is not ARFF.")
 
 
-def _layout(text: Text, start: int, names: list[str], declared: list[tuple[Wanted, str]]) -> Layout:
-    dialect = Dialect(",", "'\"", "\\", "%", sparse=True, fewest=len(names), width=len(names))
+def _layout(text: Text, start: int, names: list[str], declared: list[_Declared]) -> Layout:
+    dialect = Dialect(",", "'\"", "\\", "%", arff=True, fewest=len(names), width=len(names))
     wanted, unstated = zip(*declared, strict=True)
     by_name = dict(zip(names, wanted, strict=True))
     return Layout(text, dialect, start, tuple(names), declared=by_name, unstated=unstated)
@@ -85,21 +88,21 @@ def _tokens(line: str) -> list[str]:
     return tokens
 
 
-def _attribute(kind: str, rest: list[str]) -> tuple[Wanted, str]:
-    """What is declared, and the value that a sparse row leaves out."""
+def _attribute(kind: str, rest: list[str]) -> _Declared:
     if kind == "\0{" and rest[-1:] == ["\0}"]:
         levels = tuple(dict.fromkeys(level for level in rest[:-1] if level != "\0,"))
         if levels == ("false", "true"):
-            return Wanted("boolean"), "false"
-        return Wanted("nominal", levels or None), levels[0] if levels else "?"
+            return Wanted("boolean"), b"false"
+        first = bytes([QUOTED]) + levels[0].encode() if levels else b"?"
+        return Wanted("nominal", levels or None), first
     match kind.lower():
         case "numeric" | "real" | "integer":
-            return Wanted("numeric", spelling=Spelling(decimal=".")), "0"
+            return Wanted("numeric", spelling=Spelling(decimal=".")), b"0"
         case "string":
-            return Wanted("text", type=pa.string()), "?"
+            return Wanted("text", type=pa.string()), b"?"
         case "date":
             order = _date_order(rest[0]) if rest else None
-            return Wanted("time", spelling=Spelling(date_order=order)), "?"
+            return Wanted("time", spelling=Spelling(date_order=order)), b"?"
     raise ValueError(
         f"declares the type {listing([kind.strip(chr(0))])}, which is not numeric, "
         "{values}, string or date"

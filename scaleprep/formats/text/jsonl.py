@@ -2,15 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 
+from scaleprep.arrays import EXACT_IN_FLOAT
 from scaleprep.block import Block, BlockLimit
 from scaleprep.config import MB
 from scaleprep.errors import ScaleprepError, listing
@@ -74,10 +76,23 @@ class _Lines(Piece):
                 table = table if as_text == table.schema else _parsed(data, as_text)
                 table.validate(full=True)
             except pa.ArrowInvalid as error:
+                self._require_exact(position, data, lambda _, number: abs(number) >= 1 << 63)
                 raise self._explained(position, data, error) from None
+            if huge := [name for name in table.column_names if _has_huge_floats(table[name])]:
+                self._require_exact(position, data, partial(_is_rounded, huge))
             if table.num_columns > MOST_COLUMNS:
                 raise self.error(position, f"starts more than {MOST_COLUMNS:,} keys, the limit")
             yield position, table
+
+    def _require_exact(self, position: int, data: bytes, lost: Callable[[str, int], bool]) -> None:
+        for found in re.finditer(rb'("(?:[^"\\\n]|\\.)*+")\s*:\s*(-?\d{16,999})\s*[,}]', data):
+            key = json.loads(found[1].decode(errors="replace"), strict=False)
+            if lost(key, int(found[2])):
+                raise ScaleprepError(
+                    f"Line {self.text.line_at(position + found.start())} of {self.text.file} has "
+                    f"an integer in {key!r} that the column's numbers cannot hold exactly. Write "
+                    "that key's values as strings."
+                )
 
     def _explained(self, position: int, data: bytes, error: Exception) -> ScaleprepError:
         problem = re.sub(r"JSON parse error: | in row \d+$", "", str(error)).rstrip(".")
@@ -117,6 +132,14 @@ class _Lines(Piece):
             for start in range(0, count, step):
                 yield block.slice(start, start + step)
             row += count
+
+
+def _has_huge_floats(column: pa.ChunkedArray) -> bool:
+    return column.type == pa.float64() and (pc.max(pc.abs(column)).as_py() or 0) >= EXACT_IN_FLOAT
+
+
+def _is_rounded(floats: list[str], key: str, number: int) -> bool:
+    return key in floats and float(number) != number
 
 
 def _parsed(data: bytes, schema: pa.Schema | None) -> pa.Table:

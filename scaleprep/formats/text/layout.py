@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -15,12 +15,13 @@ from scaleprep.formats.source import Options, Wanted
 from scaleprep.formats.text import rows
 from scaleprep.formats.text.rows import BadRow, Dialect
 from scaleprep.formats.text.stream import Text
-from scaleprep.formats.text.values import NUMBER, Strings
+from scaleprep.formats.text.values import Strings
 from scaleprep.kernels import cells as k
 from scaleprep.kernels.tokens import QUOTED
 
 SEPARATORS = ",;\t|"
 NEEDS_QUOTES = r"""[,;\t|"\r\n]|^[ '\x{feff}]| $"""
+_NEEDS_QUOTES = re.compile(NEEDS_QUOTES.replace(r"\x{feff}", "\ufeff"))
 _SNIFFED_BYTES = 1 << 16
 _SAMPLE_ROWS = 100
 _SAMPLE_CELLS = 20_000
@@ -38,8 +39,8 @@ class Layout:
     """Columns at the end that have no name, and go if they have no values either."""
     declared: dict[str, Wanted] = field(default_factory=dict)
     """What the file itself says of its columns."""
-    unstated: tuple[str, ...] = ()
-    """For each column, the value that a sparse row leaves out."""
+    unstated: tuple[bytes, ...] = ()
+    """For each column, the cell that a sparse row leaves out."""
 
 
 @dataclass(frozen=True)
@@ -109,15 +110,17 @@ def layout_of(text: Text, options: Options) -> Layout:
     if len(names) == 1 and not separator and not first.quoted[0]:
         _require_one_column(sample, text)
     names = unique_names(names)
+    as_text = _quoted_as_text(sample) if has_header else set()
     dialect = replace(
         dialect,
-        quotes_protect=not _quotes_by_habit(sample, has_header),
+        quotes_protect=not _quotes_by_habit(sample, has_header, as_text),
         keeps_blanks=len(names) == 1,
         fewest=fewest if has_header or options.names else len(names),
         width=len(names),
     )
     start = first.end if has_header else first.start
-    return Layout(text, dialect, start, tuple(names), frozenset(names[fewest:]))
+    declared_text = {names[column]: Wanted("nominal") for column in as_text}
+    return Layout(text, dialect, start, tuple(names), frozenset(names[fewest:]), declared_text)
 
 
 def unique_names(names: Sequence[str]) -> list[str]:
@@ -176,9 +179,8 @@ def _sample(text: Text, dialect: Dialect, start: int) -> list[_Row]:
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(cells))]
     strings = Strings.of(pa.Array.from_buffers(pa.binary(), len(cells), buffers))
     read, texts = strings.read("."), strings.text().to_pylist()
-    is_value = read.having(NUMBER | k.TRUTH) | (strings.times(None)[0] != 0)
     is_empty = np.array([not text for text in texts], bool)
-    conditions = [is_value, is_empty, read.having(k.WORD | k.BLANK | k.LITERAL)]
+    conditions = [strings.are_values(), is_empty, read.having(k.WORD | k.BLANK | k.LITERAL)]
     classes = "".join(np.select(conditions, ["v", " ", "m"], "w"))
     quoted = [cell[:1] == bytes([QUOTED]) for cell in cells]
     return [_Row(texts[a:b], quoted[a:b], classes[a:b], *span) for a, b, *span in spans]
@@ -224,6 +226,12 @@ def _title_rows(sample: list[_Row], text: Text, options: Options) -> int:
             " " in row.classes
         )
         all_words = set(row.classes.strip()) == {"w"}
+        if (
+            row.filled < fullest
+            and values
+            and _words_over_values(sample[count + 1 :]) == len(values)
+        ):
+            continue
         lone = all(title.is_lone for title in titles)
         if lone and all(len(title.cells) == 1 for title in titles):
             if row.classes == "vv" and not options.separator:
@@ -237,7 +245,8 @@ def _title_rows(sample: list[_Row], text: Text, options: Options) -> int:
         parted = _follows_blank_line(text, row)
         if (heads_values and all_words) or (all_words and (parted or lone) and small and width > 2):
             return count
-        return 0
+        if row.filled == fullest:
+            break
     return 0
 
 
@@ -247,7 +256,7 @@ def _follows_blank_line(text: Text, row: _Row) -> bool:
 
 def _is_header(sample: list[_Row]) -> bool:
     first, below = sample[0], sample[1:]
-    if _words_over_values(sample):
+    if _words_over_values(sample) or _quotes_only_its_values(first):
         return True
     values = [i for i in _value_columns(below, len(first.cells)) if first.classes[i] == "v"]
     if values:
@@ -265,6 +274,13 @@ def _is_header(sample: list[_Row]) -> bool:
     ):
         return True
     return not (repeats and len(first.cells) >= 2 and recurring >= 0.8 * len(first.cells))
+
+
+def _quotes_only_its_values(row: _Row) -> bool:
+    """Data has its words quoted and its numbers bare, if anything. Names may have the reverse."""
+    cells = list(zip(row.cells, row.quoted, row.classes, strict=True))
+    values = [quoted and not _NEEDS_QUOTES.search(cell) for cell, quoted, c in cells if c == "v"]
+    return bool(values) and all(values) and any(c == "w" and not quoted for _, quoted, c in cells)
 
 
 def _are_numbered(cells: list[str], columns: list[int], below: list[_Row]) -> bool:
@@ -298,11 +314,30 @@ def _require_one_column(sample: list[_Row], text: Text) -> None:
         )
 
 
-def _quotes_by_habit(sample: list[_Row], has_header: bool) -> bool:
-    needed = re.compile(NEEDS_QUOTES.replace(r"\x{feff}", "\ufeff"))
+def _quotes_by_habit(sample: list[_Row], has_header: bool, apart: Container[int] = ()) -> bool:
+    """Whether any cell is quoted without need, other than in the columns set apart."""
     return any(
-        quoted and not needed.search(cell) and (kind == "w" or (kind == "v" and not is_header))
+        quoted
+        and column not in apart
+        and not _NEEDS_QUOTES.search(row.cells[column])
+        and row.classes[column] in ("w" if has_header and row is sample[0] else "wv")
         for row in sample
-        for is_header in [has_header and row is sample[0]]
-        for cell, quoted, kind in zip(row.cells, row.quoted, row.classes, strict=True)
+        for column, quoted in enumerate(row.quoted)
     )
+
+
+def _quoted_as_text(sample: list[_Row]) -> set[int]:
+    """Columns that alone are quoted, name and all, which is how we write text such as "10027"."""
+    header, below = sample[0], [row for row in sample[1:] if len(row.cells) == len(sample[0].cells)]
+    found = {
+        i
+        for i, name in enumerate(header.cells)
+        if header.quoted[i]
+        and all(row.classes[i] != "w" and (row.quoted[i] or row.classes[i] != "v") for row in below)
+        and (
+            (name.isidentifier() and header.classes[i] == "w")
+            or any(r.classes[i] == "v" and not _NEEDS_QUOTES.search(r.cells[i]) for r in below)
+        )
+    }
+    bare = any(not q and c != " " for r in sample for q, c in zip(r.quoted, r.classes, strict=True))
+    return found if bare and not _quotes_by_habit(sample, True, found) else set()

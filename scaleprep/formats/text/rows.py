@@ -31,8 +31,8 @@ class Dialect:
     """A quoted "?" or "NA" is text. Not so in a file that quotes cells without need."""
     keeps_blanks: bool = False
     """A blank line between rows is a row too."""
-    sparse: bool = False
-    """A row may be written as ARFF's {index value, ...}."""
+    arff: bool = False
+    """A row may be written as {index value, ...}, and escapes such as \\n are undone."""
     fewest: int = 0
     width: int = 0
     """The cells in each row, of which the first `fewest` must be there. Zero allows any number."""
@@ -42,7 +42,7 @@ class Dialect:
         marked = k.MOST_CELL_BYTES if mark_all else _MARKED_BYTES if self.quotes_protect else -1
         codes = [ord(character) if character else -1 for character in characters]
         return np.array(
-            [*codes, marked, self.keeps_blanks, self.sparse, self.fewest, self.width], np.int64
+            [*codes, marked, self.keeps_blanks, self.arff, self.fewest, self.width], np.int64
         )
 
 
@@ -90,11 +90,10 @@ class Cells:
         offsets = np.append(0, np.cumsum(filled))[np.append(0, self.row_ends)].astype(np.int32)
         return pa.ListArray.from_arrays(arrays.wrap(offsets), self.binary(filled).view(pa.string()))
 
-    def with_unstated(self, values: Sequence[str]) -> "Cells":
+    def with_unstated(self, spelt: Sequence[bytes]) -> "Cells":
         """Put each column's value in the cells that sparse rows left out."""
-        if not values or not (unstated := self.starts == k.UNSTATED).any():
+        if not spelt or not (unstated := self.starts == k.UNSTATED).any():
             return self
-        spelt = [value.encode() for value in values]
         edges = np.cumsum([len(self.data), *map(len, spelt)], dtype=np.int32)
         data = np.append(self.data, np.frombuffer(b"".join(spelt) + bytes(k.PADDING), np.uint8))
         starts = np.where(unstated, np.tile(edges[:-1], len(self)), self.starts)

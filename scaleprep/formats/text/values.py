@@ -101,6 +101,11 @@ class Strings:
     def times(self, order: str | None) -> tuple[Bytes, Ints, Ints]:
         return times.read_times(self.data, self.offsets, times.ORDERS.index(order or "dmy"))
 
+    def are_values(self) -> Mask:
+        """Which cells are numbers, dates or truth values."""
+        values: Mask = self.read(".").having(NUMBER | k.TRUTH) | (self.times(None)[0] != 0)
+        return values
+
     def text(self) -> pa.Array:
         """The cells as strings, without the marks on quoted ones."""
         data, offsets = self.data, self.offsets

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from scaleprep import arrays
 from scaleprep.block import Block
 from scaleprep.formats.text.layout import NEEDS_QUOTES
-from scaleprep.formats.text.values import NUMBER, Strings, spelt
+from scaleprep.formats.text.values import Mask, Strings, spelt
 from scaleprep.kernels import cells as k
 from scaleprep.schema import Column, Schema, is_text, kind_of, value_type
 
@@ -60,9 +60,13 @@ def _in_slices(blocks: Iterable[Block]) -> Iterable[Block]:
 class Csv:
     schema: Schema
     separator: str = ","
+    as_text: frozenset[str] = frozenset()
+    """Text columns that would pass for another kind. They alone are quoted, name and all."""
 
     def header(self) -> bytes:
-        names = self._quoted(arrays.strings(self.schema.names), is_header=True)
+        names = arrays.strings(self.schema.names)
+        marked = np.array([name in self.as_text for name in self.schema])
+        names = _quoted(names, marked | ~_are_words(names))
         return f"{self.separator.join(names.to_pylist())}\n".encode()
 
     def write(self, blocks: Iterable[Block], sink: pa.NativeFile) -> None:
@@ -71,30 +75,38 @@ class Csv:
         numeric = [at for at, c in enumerate(columns) if kind_of(value_type(c.type)) == "numeric"]
         at, mark = (numeric[0], "NaN") if numeric else (0, "?")
         for block in _in_slices(blocks):
-            cells = [self._cells(block[column.name]) for column in columns]
+            cells = [self._cells(block[name], name in self.as_text) for name in self.schema]
             if all(column.null_count for column in cells):
                 empty = np.logical_and.reduce([arrays.flags(column.is_null()) for column in cells])
                 cells[at] = pc.if_else(arrays.wrap(empty), _text(mark), cells[at])
             _write_lines(_joined(cells, self.separator), sink)
 
-    def _cells(self, values: pa.Array) -> pa.Array:
+    def _cells(self, values: pa.Array, always_quoted: bool) -> pa.Array:
         if not is_text(values.type):
             return _as_strings(values)
         if pa.types.is_dictionary(values.type) and len(values.dictionary) < len(values):
-            return self._quoted(values.dictionary).take(values.indices)
-        return self._quoted(values)
+            return self._cells(values.dictionary, always_quoted).take(values.indices)
+        text = values.cast(pa.string())
+        return _quoted(text, Strings.of(text).read(".").having(k.BLANK | k.WORD) | always_quoted)
 
-    def _quoted(self, text: pa.Array, *, is_header: bool = False) -> pa.Array:
-        text = text.cast(pa.string())
-        strings = Strings.of(text)
-        protected = strings.read(".").having(k.BLANK | k.WORD | (NUMBER | k.TRUTH) * is_header)
-        if is_header:
-            protected |= strings.times(None)[0] != 0
-        needed = pc.or_(pc.match_substring_regex(text, NEEDS_QUOTES), arrays.wrap(protected))
-        if not needed.true_count:
-            return text
-        quoted = _joined([_text('"'), pc.replace_substring(text, '"', '""'), _text('"')], "")
-        return pc.if_else(needed, quoted, text)
+
+def _quoted(text: pa.Array, regardless: Mask) -> pa.Array:
+    needed = pc.or_(pc.match_substring_regex(text, NEEDS_QUOTES), arrays.wrap(regardless))
+    if not needed.true_count:
+        return text
+    quoted = _joined([_text('"'), pc.replace_substring(text, '"', '""'), _text('"')], "")
+    return pc.if_else(needed, quoted, text)
+
+
+def _are_words(text: pa.Array) -> Mask:
+    strings = Strings.of(text)
+    return ~(strings.are_values() | strings.read(".").having(k.BLANK | k.WORD))
+
+
+def passes_for_values(text: pa.Array) -> bool:
+    """Whether text holds numbers, dates or truth values, and nothing else that shows it is text."""
+    text = text.cast(pa.string())
+    return bool(Strings.of(text).are_values().any() and not _are_words(text).any())
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,9 @@ class TestStrayWords:
     def test_yield_to_either_remedy(self, column):
         data = column(*self.CELLS, missing={"x": ["tbc", "unknown"]})
         assert as_dict(data)["x"] == [*range(50), None, None]
-        assert len(sp.OneHot().fit_transform(column(*self.CELLS, types={"x": "nominal"})).schema) == 53
+        assert (
+            len(sp.OneHot().fit_transform(column(*self.CELLS, types={"x": "nominal"})).schema) == 53
+        )
 
 
 def test_a_mark_that_could_be_either_needs_the_option(column):

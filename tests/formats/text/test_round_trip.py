@@ -12,9 +12,27 @@ from hypothesis import strategies as st
 import scaleprep as sp
 from tests.helpers import as_dict, assert_same, mixed
 
-AWKWARD = ["?", "", " ", "NA", "null", "None", "a,b", "a;b", "a\tb", "a|b", '"', "'", "\\", "%", "{"]
+AWKWARD = [
+    "?",
+    "",
+    " ",
+    "NA",
+    "null",
+    "None",
+    "a,b",
+    "a;b",
+    "a\tb",
+    "a|b",
+    '"',
+    "'",
+    "\\",
+    "%",
+    "{",
+]
 AWKWARD += ["x\ny", "\r", " x ", "'x'", '\\"', "é", "\ufeffx", "sep=;", "#", "a b"]
-WORDS = st.sampled_from(AWKWARD) | st.text(st.characters(min_codepoint=1, codec="utf-8"), max_size=6)
+WORDS = st.sampled_from(AWKWARD) | st.text(
+    st.characters(min_codepoint=1, codec="utf-8"), max_size=6
+)
 VALUES = {
     pa.int64(): st.integers(-(2**63), 2**63 - 1),
     pa.float64(): st.floats(allow_nan=False) | st.sampled_from([1.234, 100.125]),
@@ -38,6 +56,8 @@ def tables(draw):
 @pytest.mark.parametrize("name", ["out.csv", "out.tsv.gz", "out.arff", "sparse.arff"])
 @given(table=tables())
 def test_values_and_names_survive(table, name, tmp_path):
+    if "arff" not in name:  # CSV marks text like "007" by leaving some other column unquoted.
+        table = table.append_column("plain_name", pa.nulls(len(table)))
     sp.read(table).write(tmp_path / name, overwrite=True, sparse=name.startswith("sparse"))
     assert as_dict(tmp_path / name) == table.to_pydict()
 
@@ -56,6 +76,13 @@ def test_parts_are_joined_in_order(name, tmp_path, tiny_tasks):
     table = mixed(500).drop_columns(["single", "skewed"])
     sp.read(table).write(tmp_path / name)
     assert_same(tmp_path / name, table)
+
+
+@given(st.lists(st.none() | st.sampled_from(AWKWARD), min_size=1), st.integers(1, 3))
+def test_tables_of_text_alone_survive(tmp_path, values, width):
+    table = dict.fromkeys("abc"[:width], values)
+    sp.read(table).write(tmp_path / "out.csv", overwrite=True)
+    assert as_dict(tmp_path / "out.csv") == table
 
 
 def test_other_readers_agree(tmp_path):

@@ -41,7 +41,7 @@ def test_the_first_bad_line_is_named_whichever_task_meets_it(columns, tiny_tasks
         columns("a,b\n" + "1,2\n" * 700 + "1\n" + "1,2\n" * 700 + "1,2,3\n")
 
 
-@given(st.lists(st.sampled_from([*',,,;\t"\'\n\n\r 1.-x?{}%\\\0é', "NA", "1/2/03"]), max_size=60))
+@given(st.lists(st.sampled_from([*",,,;\t\"'\n\n\r 1.-x?{}%\\\0é", "NA", "1/2/03"]), max_size=60))
 @pytest.mark.parametrize("name", ["fuzz.csv", "fuzz.dat", "fuzz.arff"])
 def test_any_text_is_read_or_refused_alike_at_any_split(file, monkeypatch, name, parts):
     header = "@attribute a string\n@attribute b numeric\n@data\n" * name.endswith("arff")
@@ -51,11 +51,14 @@ def test_any_text_is_read_or_refused_alike_at_any_split(file, monkeypatch, name,
         try:
             outcomes.append(as_dict(path))
         except sp.ScaleprepError as error:
-            outcomes.append(str(error))
+            # Of several unreadable values, any may be met first.
+            outcomes.append("bad value" if str(error).startswith("In row") else str(error))
     assert outcomes[0] == outcomes[1]
 
 
-@given(st.lists(st.lists(TRICKY, min_size=1, max_size=4), min_size=1, max_size=9), st.integers(0, 80))
+@given(
+    st.lists(st.lists(TRICKY, min_size=1, max_size=4), min_size=1, max_size=9), st.integers(0, 80)
+)
 def test_rows_cross_the_end_of_the_buffer(file, table, shift):
     table = [["x" * (4096 - shift)], *table]
     out = io.StringIO()
