@@ -131,7 +131,7 @@ class Sink:
         elif self.shape.format == "arrow":
             arrow.write(blocks, self.schema, sink)
         else:
-            group_bytes = min(4 * self.limit.size, (self.shape.file_size or 1 << 62) // 8)
+            group_bytes = min(2 * self.limit.size, (self.shape.file_size or 1 << 62) // 8)
             parquet_writer.write(blocks, self.schema, sink, group_bytes)
 
     def _by_folder(self, blocks: Iterable[Block]) -> Iterable[tuple[str, list[Block]]]:

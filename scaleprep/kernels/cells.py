@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scaleprep.kernels import Bytes, Ints, as_int, helper, kernel
-from scaleprep.kernels.words import eight_bytes, high_product, leading_zeros
+from scaleprep.kernels.words import eight_bytes, high_product, leading_zeros, trailing_zeros
 
 Flags = NDArray[np.uint32]
 Words = NDArray[np.uint64]
@@ -29,7 +29,8 @@ MISSING_WORDS = ("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "nul
 WEAK_MISSING_WORDS = ("none", "nil", "missing", "-", "--", ".")
 _QUOTED = 0xFF
 _LOWER = np.uint64(0x2020202020202020)
-_TILE = 128
+_ZEROS = np.uint64(0x3030303030303030)
+_TILE = 32
 _LEAST_POWER, _GREATEST_POWER = -326, 308
 
 
@@ -47,7 +48,9 @@ def _leading_bits(power: int) -> tuple[int, int]:
 _WORDS = np.array([_packed(word) for word in MISSING_WORDS + WEAK_MISSING_WORDS])
 _TRUE, _FALSE, _INF, _INFINITY = map(_packed, ["true", "false", "inf", "infinity"])
 _POWERS = np.array([_leading_bits(p) for p in range(_LEAST_POWER, _GREATEST_POWER + 1)], np.uint64)
-_EXACT_POWERS = np.array([float(10**power) for power in range(23)])
+_TENS = 10 ** np.arange(20, dtype=np.uint64)
+# For each count of final bytes, the masks that keep them in a cell's last three words.
+_TAILS = np.frombuffer(b"".join((b"\xff" * n).rjust(24, b"\0") for n in range(20)), np.uint64)
 
 
 @helper
@@ -61,19 +64,35 @@ def _is_digit(byte: int) -> bool:
 
 
 @helper
+def _not_digits(word: np.uint64) -> np.uint64:
+    """The top bit of each byte that is not a digit, in a word from which "0" has been taken."""
+    return (word | (word + np.uint64(0x7676767676767676))) & np.uint64(0x8080808080808080)
+
+
+@helper
+def _value_of(word: np.uint64) -> np.uint64:
+    """Eight digits as a number: pairs, then fours, then all, each by one multiplication."""
+    word = (word * np.uint64(10 << 8 | 1)) >> np.uint64(8) & np.uint64(0x00FF00FF00FF00FF)
+    word = (word * np.uint64(100 << 16 | 1)) >> np.uint64(16) & np.uint64(0x0000FFFF0000FFFF)
+    return (word * np.uint64(10_000 << 32 | 1)) >> np.uint64(32)
+
+
+@helper
+def _some_digits(data: Bytes, position: int, end: int) -> tuple[int, np.uint64]:
+    """How many digits come next, up to eight, and their value."""
+    word = eight_bytes(data, position) ^ _ZEROS
+    count = min(trailing_zeros(_not_digits(word)) >> 3, end - position)
+    half_shift = np.uint64(32 - 4 * count)
+    return count, _value_of(word << half_shift << half_shift)
+
+
+@helper
 def _digits(data: Bytes, position: int, end: int, value: np.uint64) -> tuple[int, np.uint64]:
     """Append a run of digits to a value, which wraps if there are too many."""
-    while end - position >= 8:
-        word = eight_bytes(data, position) - np.uint64(0x3030303030303030)
-        if (word | (word + np.uint64(0x7676767676767676))) & np.uint64(0x8080808080808080):
-            break
-        word = (word * np.uint64(10) + (word >> np.uint64(8))) & np.uint64(0x00FF00FF00FF00FF)
-        word = (word * np.uint64(100) + (word >> np.uint64(16))) & np.uint64(0x0000FFFF0000FFFF)
-        word = (word * np.uint64(10000) + (word >> np.uint64(32))) & np.uint64(0xFFFFFFFF)
-        position, value = position + 8, value * np.uint64(10**8) + word
-    while position < end and _is_digit(_at(data, position)):
-        value = value * np.uint64(10) + np.uint64(_at(data, position) - 48)
-        position += 1
+    count = 8
+    while count == 8:
+        count, more = _some_digits(data, position, end)
+        position, value = position + count, value * _TENS[np.uint64(count)] + more
     return position, value
 
 
@@ -81,15 +100,10 @@ def _digits(data: Bytes, position: int, end: int, value: np.uint64) -> tuple[int
 def _float_bits(digits: np.uint64, power: int) -> int:
     """The bits of the float nearest digits × 10**power, or -1 if that is too close to call.
 
-    Small cases need one exact multiplication or division (Clinger). The rest multiply by the
-    leading bits of the power, which settles all but near ties (Eisel and Lemire).
+    Multiplying by the leading bits of the power settles all but near ties (Eisel and Lemire).
     """
     if digits == 0:
         return 0
-    if digits <= np.uint64(1 << 53) and -22 <= power <= 22:
-        exact = np.float64(as_int(digits))
-        scale = _EXACT_POWERS[np.uint64(abs(power))]
-        return as_int(np.float64(exact * scale if power >= 0 else exact / scale).view(np.int64))
     if not _LEAST_POWER <= power <= _GREATEST_POWER:
         return -1
     shift = leading_zeros(digits)
@@ -221,6 +235,34 @@ def _number(data: Bytes, position: int, end: int, decimal: int) -> tuple[int, in
 
 
 @helper
+def _plain_number(data: Bytes, start: int, end: int, decimal: int) -> tuple[int, int]:
+    """Like `_number`, but only for the likes of -12.5, which need no loop and few branches."""
+    negative = _at(data, start) == 45
+    start += negative
+    count, value = _some_digits(data, start, end)
+    places, zero = end - start - count - 1, _at(data, start) == 48
+    if (count < 1) | (zero & (count > 1)):
+        return 0, 0
+    if places < 0:
+        return INTEGER, -as_int(value) if negative else as_int(value)
+    if (_at(data, start + count) != decimal) | (count - zero + places > 19) | (end < 24):
+        return 0, 0
+    tail = np.uint64(3 * places)
+    high = (eight_bytes(data, end - 24) ^ _ZEROS) & _TAILS[tail]
+    middle = (eight_bytes(data, end - 16) ^ _ZEROS) & _TAILS[tail + np.uint64(1)]
+    low = (eight_bytes(data, end - 8) ^ _ZEROS) & _TAILS[tail + np.uint64(2)]
+    fraction = _value_of(low)
+    if places > 8:
+        fraction += _value_of(middle) * np.uint64(10**8) + _value_of(high) * np.uint64(10**16)
+    bits = _float_bits(value * _TENS[np.uint64(places)] + fraction, -places)
+    if (bits < 0) | (_not_digits(high) | _not_digits(middle) | _not_digits(low) != 0):
+        return 0, 0
+    mark = POINT if decimal == 46 else COMMA
+    ambiguous = (places == 3) & (count <= 3) & (not zero)
+    return FLOAT | (mark << 2 if ambiguous else mark | FRACTION), bits | (as_int(negative) << 63)
+
+
+@helper
 def _short(data: Bytes, start: int, end: int) -> np.uint64:
     """Up to eight bytes as one word."""
     return eight_bytes(data, start) & (~np.uint64(0) >> np.uint64(64 - 8 * (end - start)))
@@ -275,18 +317,25 @@ def read_cells(
     The bits are an integer, a float, a truth value or a word's bytes. With `numbers_only`, a
     column is given up at its first cell that is neither a number nor missing. Returns which were.
     """
-    given_up = np.zeros(len(columns), np.bool_)
+    given_up, others = np.zeros(len(columns), np.bool_), np.empty(_TILE, np.uint64)
     # A tile of rows stays in cache while its columns are read one by one, which predicts well.
     for tile in range(0, len(starts), _TILE):
         for index in range(len(columns)):
             if given_up[index]:
                 continue
             column, decimal = np.uint64(columns[index]), as_int(decimals[index])
-            for row in range(np.uint64(tile), np.uint64(min(tile + _TILE, len(starts)))):
+            own_flags, own_bits = flags[index], bits[index]
+            first, last, left = np.uint64(tile), np.uint64(min(tile + _TILE, len(starts))), 0
+            for row in range(first, last):
                 start, end = as_int(starts[row, column]), as_int(ends[row, column])
-                flag, bits[index, row] = _cell(data, start, end, decimal)
-                flags[index, row] = flag
-                if numbers_only and not flag & (INTEGER | FLOAT | BLANK | WORD):
+                own_flags[row], own_bits[row] = _plain_number(data, start, end, decimal)
+                others[left] = row
+                left += own_flags[row] == 0
+            for other in range(left):
+                row = others[other]
+                start, end = as_int(starts[row, column]), as_int(ends[row, column])
+                own_flags[row], own_bits[row] = _cell(data, start, end, decimal)
+                if numbers_only and not own_flags[row] & (INTEGER | FLOAT | BLANK | WORD):
                     given_up[index] = True
                     break
     return given_up

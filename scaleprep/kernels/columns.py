@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scaleprep.kernels import Bytes, Floats, Ints, helper, kernel
-from scaleprep.kernels.words import as_float, fill_nulls, order_key
+from scaleprep.kernels.words import MAGNITUDE, as_float, fill_nulls, order_key
 
 _CHUNK = 2048
 _SLOTS = 4096
@@ -36,7 +36,7 @@ def count_cuts_below(bits: Ints, are_floats: bool, cuts: Ints, out: NDArray[np.i
     density = (_SLOTS - 1) / (as_float(cuts[-1], are_floats) - origin)
     before = np.zeros(_SLOTS + 1, np.uint16)
     keys = np.empty(len(cuts) + 1, np.int64)
-    keys[-1] = np.iinfo(np.int64).max
+    keys[-1] = MAGNITUDE
     for cut in range(len(cuts)):
         keys[cut] = order_key(cuts[cut], are_floats)
         before[_slot(as_float(cuts[cut], are_floats), origin, density) + 1] += 1

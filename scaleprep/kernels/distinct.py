@@ -7,7 +7,7 @@ from scaleprep.kernels import Bytes, Ints, as_int, helper, kernel
 from scaleprep.kernels.words import eight_bytes, high_product
 
 Places = NDArray[np.int32]
-_TILE = 256
+_TILE = 64
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 

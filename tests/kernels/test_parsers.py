@@ -18,6 +18,7 @@ def strings(texts):
 
 
 def assert_floats(texts):
+    texts = ["0" * 30, *texts]  # Cells near the buffer's start never take the short way.
     read = strings(texts).read(".")
     assert read.having(NUMBER).all()
     np.testing.assert_array_equal(read.floats(), [float(text) for text in texts])
@@ -27,6 +28,20 @@ def test_random_floats_are_rounded_correctly():
     values = np.random.default_rng(0).integers(0, 0x7FF << 52, 30_000).view(float).tolist()
     for form in ("{!r}", "{:.15e}", "-{:.18e}", "{:.30e}"):
         assert_floats([form.format(value) for value in values])
+
+
+@given(
+    st.lists(st.from_regex(r"-?[0-9]{0,10}[.,x]?[0-9]{0,21}x?", fullmatch=True), min_size=10),
+    st.sampled_from(".,"),
+)
+def test_the_short_way_for_plain_numbers_changes_nothing(texts, decimal):
+    plain, padded = (
+        strings(["0" * 30, *(pad + t for t in texts)]).read(decimal) for pad in ("", " ")
+    )
+    assert (plain.flags.tolist(), plain.bits.tolist()) == (
+        padded.flags.tolist(),
+        padded.bits.tolist(),
+    )
 
 
 @given(st.floats(0, 1e300), st.integers(15, 60))
