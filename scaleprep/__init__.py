@@ -17,11 +17,22 @@ _HOMES = {
     "config": ["settings"],
     "dataset": ["Dataset", "read"],
     "errors": ["ScaleprepError"],
-    "explore": ["quantiles", "statistics"],
+    "explore": ["histogram", "quantiles", "statistics"],
     "pipeline": ["Pipeline", "load"],
     "recipe": ["Recipe"],
+    "sampling": ["folds", "sample", "shuffle", "split"],
     "selectors": ["boolean", "matching", "named", "nominal", "numeric", "ordinal"],
-    "steps": ["Discretize", "Impute", "OneHot", "Outliers", "Scale"],
+    "steps": [
+        "PCA",
+        "Balance",
+        "Cluster",
+        "Discretize",
+        "Impute",
+        "OneHot",
+        "Outliers",
+        "Scale",
+        "condense",
+    ],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 
@@ -30,22 +41,31 @@ if TYPE_CHECKING:
     from scaleprep.dataset import Dataset as Dataset
     from scaleprep.dataset import read as read
     from scaleprep.errors import ScaleprepError as ScaleprepError
+    from scaleprep.explore import histogram as histogram
     from scaleprep.explore import quantiles as quantiles
     from scaleprep.explore import statistics as statistics
     from scaleprep.pipeline import Pipeline as Pipeline
     from scaleprep.pipeline import load as load
     from scaleprep.recipe import Recipe as Recipe
+    from scaleprep.sampling import folds as folds
+    from scaleprep.sampling import sample as sample
+    from scaleprep.sampling import shuffle as shuffle
+    from scaleprep.sampling import split as split
     from scaleprep.selectors import boolean as boolean
     from scaleprep.selectors import matching as matching
     from scaleprep.selectors import named as named
     from scaleprep.selectors import nominal as nominal
     from scaleprep.selectors import numeric as numeric
     from scaleprep.selectors import ordinal as ordinal
+    from scaleprep.steps import PCA as PCA
+    from scaleprep.steps import Balance as Balance
+    from scaleprep.steps import Cluster as Cluster
     from scaleprep.steps import Discretize as Discretize
     from scaleprep.steps import Impute as Impute
     from scaleprep.steps import OneHot as OneHot
     from scaleprep.steps import Outliers as Outliers
     from scaleprep.steps import Scale as Scale
+    from scaleprep.steps import condense as condense
 else:
     __all__ = sorted(_HOME_OF)
 

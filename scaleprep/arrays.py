@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 from scaleprep.kernels import Bytes, Floats, Ints
-from scaleprep.kernels.columns import fill_floats
+from scaleprep.kernels.columns import count_cuts_below, fill_floats
 
 Numbers = NDArray[Any]
 EXACT_IN_FLOAT = 1 << 53
@@ -120,6 +120,15 @@ def floats(values: pa.Array, fill: float = np.nan) -> Floats:
     return out
 
 
+def stacked(columns: Sequence[pa.Array], rows: int, shift: Floats | None = None) -> Floats:
+    """A matrix with a row for each column, less its shift, and NaN for missing values."""
+    out = allocate(len(columns) * rows, np.float64).reshape(len(columns), rows)
+    with np.errstate(all="ignore"):
+        for index, values in enumerate(columns):
+            np.subtract(floats(values), 0.0 if shift is None else shift[index], out=out[index])
+    return out
+
+
 def bit_patterns(numbers: Numbers) -> Ints:
     """The 64-bit patterns that kernels take: floats as they are, integers as signed ones."""
     if numbers.dtype.kind == "f":
@@ -139,6 +148,17 @@ def from_order_keys(keys: Ints, dtype: DTypeLike) -> Numbers:
     if np.dtype(dtype).kind == "f":
         return np.where(keys < 0, -keys | _SIGN, keys).view(np.float64).astype(dtype)
     return (keys ^ _SIGN).view(np.uint64) if dtype == np.uint64 else keys.astype(dtype)
+
+
+def bin_codes(numbers: Numbers, cuts: Numbers) -> NDArray[np.int16]:
+    """How many of the sorted cuts are below each number."""
+    if not len(cuts):
+        return np.zeros(len(numbers), np.int16)
+    common = np.result_type(numbers, cuts)
+    bits, edges = (bit_patterns(one.astype(common, copy=False)) for one in (numbers, cuts))
+    codes = allocate(len(numbers), np.int16)
+    count_cuts_below(bits, common.kind == "f", edges, codes)
+    return codes
 
 
 def positions_in(values: pa.Array, known: pa.Array, absent: int, missing: int) -> NDArray[np.int32]:

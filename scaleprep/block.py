@@ -1,28 +1,42 @@
 """The unit of work: a bounded run of rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from scaleprep.errors import BadValue, ScaleprepError
 
-_MOST_ROWS = 1 << 17
+MOST_ROWS = 1 << 17
 
 
 @dataclass(frozen=True)
 class Block:
     """Rows of one file as Arrow arrays. Text may be dictionary-encoded, whatever its schema says.
 
-    A row's id is its `file` and its number in that file. Ids survive filters.
+    `rows` are the rows' numbers in their `file`, for messages. Like `ids`, they survive filters.
     """
 
     columns: dict[str, pa.Array]
     rows: range | NDArray[np.int64]
     file: str = ""
+    origin: int | None = None
+    """How many of the table's rows come before the file, once its plan has been numbered."""
+    new_ids: NDArray[np.int64] | None = None
+
+    @property
+    def ids(self) -> NDArray[np.int64]:
+        """Each row's place in the whole table or, if rows were repeated, another unique number."""
+        if self.new_ids is not None:
+            return self.new_ids
+        assert self.origin is not None
+        if isinstance(self.rows, range):
+            return np.arange(self.origin + self.rows.start, self.origin + self.rows.stop)
+        return self.rows + self.origin
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -32,13 +46,15 @@ class Block:
 
     def slice(self, start: int, stop: int) -> "Block":
         columns = {name: values[start:stop] for name, values in self.columns.items()}
-        return replace(self, columns=columns, rows=self.rows[start:stop])
+        new_ids = None if self.new_ids is None else self.new_ids[start:stop]
+        return replace(self, columns=columns, rows=self.rows[start:stop], new_ids=new_ids)
 
     def take(self, positions: NDArray[np.int64]) -> "Block":
         indices = pa.Array.from_buffers(pa.int64(), len(positions), [None, pa.py_buffer(positions)])
         columns = {name: values.take(indices) for name, values in self.columns.items()}
         rows = self.rows.start + positions if isinstance(self.rows, range) else self.rows[positions]
-        return replace(self, columns=columns, rows=rows)
+        new_ids = None if self.new_ids is None else self.new_ids[positions]
+        return replace(self, columns=columns, rows=rows, new_ids=new_ids)
 
     def only(self, names: Sequence[str]) -> "Block":
         return replace(self, columns={name: self.columns[name] for name in names})
@@ -52,10 +68,23 @@ class Block:
             row = f"row {self.rows[error.position] + 1:,}"
             raise ScaleprepError(f"In {row} of {self.file or 'the table'}, {error}") from None
 
+    def decodable(self, limit: "BlockLimit") -> Iterator["Block"]:
+        """Slices that keep to the limit once their dictionaries' long values are spelt out."""
+        coded = (values for values in self.columns.values() if pa.types.is_dictionary(values.type))
+        longest = sum(_longest(values.dictionary) for values in coded)
+        step = max(1, limit.size // max(longest, 1))
+        return (self.slice(start, start + step) for start in range(0, len(self), step))
+
     def to_batch(self, schema: pa.Schema) -> pa.RecordBatch:
         """The rows with exactly these types, which decodes or encodes text as needed."""
         arrays = [cast(self.columns[field.name], field.type) for field in schema]
         return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+def _longest(values: pa.Array) -> int:
+    if values.type not in (pa.string(), pa.binary(), pa.large_string(), pa.large_binary()):
+        return 0
+    return int(pc.max(pc.binary_length(values)).as_py() or 0)
 
 
 def cast(values: pa.Array, target: pa.DataType) -> pa.Array:
@@ -67,13 +96,15 @@ def cast(values: pa.Array, target: pa.DataType) -> pa.Array:
 
 @dataclass(frozen=True)
 class BlockLimit:
-    """How large a block may be."""
+    """How large a block may be, and which rows a reader may spare itself."""
 
     size: int
     rows: int | None = None
+    needed: Callable[[range], int] = len
+    """How many of these rows, from the first on, hold all that will survive a sample."""
 
     def rows_at(self, bytes_per_row: float) -> int:
-        fitting = min(_MOST_ROWS, int(self.size / max(bytes_per_row, 1)))
+        fitting = min(MOST_ROWS, int(self.size / max(bytes_per_row, 1)))
         # Whole bytes of validity bits let slices share their parent's bitmap.
         fitting = max(1, fitting - fitting % 8 if fitting > 8 else fitting)
         return min(fitting, self.rows or fitting)

@@ -1,15 +1,18 @@
 """`read`, and the lazy table that it returns."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import pyarrow as pa
+from numpy.typing import DTypeLike
 
 from scaleprep.config import size_in_bytes
 from scaleprep.engine import frames, graphs, planner
 from scaleprep.engine.plan import Plan
+from scaleprep.engine.shuffle import shuffled
 from scaleprep.engine.write import write
 from scaleprep.errors import ScaleprepError, unknown
 from scaleprep.formats.files import PathLike, find
@@ -18,9 +21,10 @@ from scaleprep.formats.sinks import Shape
 from scaleprep.formats.source import Options
 from scaleprep.reading import Declarations, Reader
 from scaleprep.schema import KINDS, Kind, Schema, Value, require_columns
-from scaleprep.selectors import as_names
+from scaleprep.selectors import Columns, as_names, as_selector
 from scaleprep.summaries import Rows
 from scaleprep.summaries.base import asking
+from scaleprep.training import Batches
 from scaleprep.validation import at_least, checked
 
 if TYPE_CHECKING:
@@ -39,9 +43,16 @@ class Dataset:
     (3, ['x', 'color'])
     """
 
-    def __init__(self, reader: Reader, plan: Plan | None = None) -> None:
+    def __init__(
+        self, reader: Reader, plan: Plan | None = None, carried: frozenset[str] = frozenset()
+    ) -> None:
         self._reader = reader
         self._derived = plan
+        self._carried = carried
+        """The columns that a pipeline kept or had as its target, which are not features."""
+
+    def _with(self, plan: Plan, carried: Iterable[str] = ()) -> "Dataset":
+        return Dataset(self._reader, plan, self._carried.union(carried))
 
     @property
     def _plan(self) -> Plan:
@@ -84,13 +95,62 @@ class Dataset:
         first = next(frames.batches(plan, n), None) if at_least("n", n, 0) else None
         return pa.Table.from_batches([first] if first else [], plan.schema.to_arrow())
 
-    def batches(self, rows: int | None = None) -> Iterator[pa.RecordBatch]:
-        """The rows in order, as Arrow batches of `rows` rows each, or of a block each.
+    @overload
+    def batches(
+        self, rows: int | None = None, *, format: Literal["arrow"] = "arrow", **options: Any
+    ) -> Iterator[pa.RecordBatch]: ...
+
+    @overload
+    def batches(
+        self, rows: int | None = None, *, format: Literal["numpy"], **options: Any
+    ) -> Batches: ...
+
+    def batches(  # type: ignore[misc]
+        self,
+        rows: int | None = None,
+        *,
+        format: Literal["arrow", "numpy"] = "arrow",
+        target: str | None = None,
+        columns: Columns | None = None,
+        dtype: DTypeLike = "float64",
+        classes: Sequence[Value] | None = None,
+        shuffle: bool = False,
+        seed: int = 0,
+    ) -> Iterator[pa.RecordBatch] | Batches:
+        """The rows in bounded memory, as Arrow batches or as `(X, y)` for a training loop.
+
+        Args:
+            rows: The rows in each batch but the last. The default is a block, or 1,024 for NumPy.
+            format: "numpy" gives an object that can be looped over again, with `feature_names`.
+            target: The column that becomes y. Without it, each batch is X alone.
+            columns: Names or a selector. For NumPy, the default is all but the target and the
+                columns that a pipeline only carried along.
+            dtype: The float type of X, in which missing values are NaN.
+            classes: The target's values in order, to get y as codes from 0. Text with declared
+                values is coded by those; any other target comes as it is.
+            shuffle: Shuffle all rows, and for NumPy, anew in each loop.
+            seed: Another number gives other orders.
 
         >>> [len(batch) for batch in read({"x": range(5)}).batches(2)]
         [2, 2, 1]
         """
-        return frames.batches(self._plan, rows if rows is None else at_least("rows", rows, 1))
+        format = checked("batches", "format", format, Literal["arrow", "numpy"])
+        rows = rows if rows is None else at_least("rows", rows, 1)
+        require_columns([] if target is None else [target], self._names)
+        names = self.schema.names
+        if columns is not None:
+            selector = as_selector(columns)
+            names = [*selector.named | {c.name: None for c in selector.select(self.schema)}]
+        if format == "arrow":
+            if target is not None or classes is not None:
+                raise ScaleprepError("Batches have a target only with format='numpy'.")
+            plan = self._plan.select(names)
+            return frames.batches(shuffled(plan, seed) if shuffle else plan, rows)
+        features = [n for n in names if n != target and (columns or n not in self._carried)]
+        if not features:
+            raise ScaleprepError("There are no columns for X. Name some with columns=.")
+        order = at_least("seed", seed, 0) if shuffle else None
+        return Batches(self._plan, rows or 1024, features, target, dtype, classes, order)
 
     def to_arrow(self) -> pa.Table:
         """The whole table in memory.
@@ -159,12 +219,25 @@ class Dataset:
         if sparse and shape.format != "arff":
             raise ScaleprepError("Only ARFF can be sparse. Write a file that ends in .arff.")
         require_columns(shape.partition_by, self._names)
-        destination = self._destination(path, shape.is_folder, overwrite)
-        return write(self._plan, destination, shape)
+        with self._destination(path, shape.is_folder, overwrite).staged() as staging:
+            return write(self._plan, staging, shape)
 
     def _destination(self, path: PathLike, is_folder: bool, overwrite: bool) -> Destination:
         inputs = self._reader.files
         return Destination.checked(path, is_folder=is_folder, overwrite=overwrite, inputs=inputs)
+
+
+def write_together(tables: Sequence[Dataset], paths: Sequence[str], overwrite: bool) -> list[int]:
+    """Let no output appear until all are written: a new training set beside an old test set leaks."""
+    counts = []
+    with ExitStack() as stack:
+        for data, path in zip(tables, paths, strict=True):
+            shape = Shape.of(path)
+            staging = stack.enter_context(
+                data._destination(path, shape.is_folder, overwrite).staged()
+            )
+            counts.append(write(data._plan, staging, shape))
+    return counts
 
 
 def read(

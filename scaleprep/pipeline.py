@@ -11,7 +11,7 @@ from scaleprep.formats.source import Options
 from scaleprep.reading import Training
 from scaleprep.selectors import as_names
 from scaleprep.steps.base import Step, step_from_plain
-from scaleprep.steps.chain import Chain, Link, Transformer
+from scaleprep.steps.chain import ALL, Chain, Link, Transformer
 
 
 class Pipeline(Transformer):
@@ -71,13 +71,14 @@ def load(path: PathLike) -> Any:
             Link(step_from_plain(link["step"]), link["columns"], link["learned"])
             for link in content["steps"]
         )
-        if any(link.learned.keys() != link.columns.keys() for link in links):
+        if any(link.learned.keys() not in (link.columns.keys(), {ALL}) for link in links):
             raise ValueError("a step's columns and its learned values differ")
         options = Options(**content["read"])
         training = Training(content["schema"], options, content["only_these_columns"])
         steps = [replace(link.step) for link in links]
         loaded = steps[0] if content["alone"] else Pipeline(steps, keep=content["keep"])
-        loaded._adopt(Chain(links, training, content["target"], content["passes"]))
+        keep = tuple(content["keep"])
+        loaded._adopt(Chain(links, training, content["target"], content["passes"], keep))
     except store.MALFORMED as error:
         raise store.damaged(path, error) from None
     except ScaleprepError as error:

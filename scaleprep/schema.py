@@ -102,6 +102,14 @@ def require_columns(names: Iterable[str], present: Iterable[str]) -> None:
             raise unknown("column", name, known)
 
 
+def require_keys(names: Iterable[str], schema: Schema) -> None:
+    """Refuse columns that rows cannot be grouped by."""
+    require_columns(names, schema)
+    for name in names:
+        if kind_of(value_type(schema[name].type)) in ("items", "other"):
+            raise ScaleprepError(f"Cannot group by {name!r}, which holds {schema[name].type}.")
+
+
 def value_type(stored: pa.DataType) -> pa.DataType:
     """The type of the values, whether or not they are dictionary-encoded."""
     return stored.value_type if pa.types.is_dictionary(stored) else stored

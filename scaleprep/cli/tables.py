@@ -56,7 +56,7 @@ def statistics(
         chosen = [name for name in chosen if name not in keys]
     with running.applied():
         dataset = sp.read(sources(data), **options)
-        _deliver(lambda: sp.statistics(dataset, chosen, keys), dataset, output, overwrite, json)
+        deliver(lambda: sp.statistics(dataset, chosen, keys), dataset, output, overwrite, json)
 
 
 @app.command
@@ -102,10 +102,10 @@ def quantiles(
 
     with running.applied():
         dataset = sp.read(sources(data), **reading.options())
-        _deliver(table, dataset, output, overwrite, json)
+        deliver(table, dataset, output, overwrite, json)
 
 
-def _deliver(
+def deliver(
     compute: Callable[[], Any], dataset: "Dataset", output: str | None, overwrite: bool, json: bool
 ) -> None:
     if output is not None:

@@ -1,5 +1,6 @@
 """The graphs: a task for each run of pieces, and a tree that merges what they return."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
@@ -9,7 +10,7 @@ from uuid import uuid4
 import pyarrow as pa
 from dask.task_spec import DataNode, List, Task, TaskRef
 
-from scaleprep.block import Block, cast
+from scaleprep.block import Block, BlockLimit, cast
 from scaleprep.engine import scheduler
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.program import Program, Tap
@@ -86,8 +87,10 @@ def program_for(plan: Plan, taps: Sequence[Tap] | None = None) -> Program:
 
 
 def stream(plan: Plan) -> Iterator[Block]:
-    """The blocks in order, read in this thread, one at a time."""
-    yield from program_for(plan).blocks(plan.source.pieces)
+    """The blocks in order, read in this thread, one at a time, and small enough to decode."""
+    program = program_for(plan)
+    for block in program.blocks(plan.source.pieces):
+        yield from block.decodable(program.limit)
 
 
 def collect(plan: Plan) -> pa.Table:
@@ -99,7 +102,8 @@ def collect(plan: Plan) -> pa.Table:
 
 
 def as_table(program: Program, schema: pa.Schema, _: int, pieces: list[Piece]) -> pa.Table:
-    return pa.Table.from_batches([b.to_batch(schema) for b in program.blocks(pieces)], schema)
+    parts = (part for block in program.blocks(pieces) for part in block.decodable(program.limit))
+    return pa.Table.from_batches([part.to_batch(schema) for part in parts], schema)
 
 
 def scan(plan: Plan, taps: Sequence[Tap], label: str) -> list[Any]:
@@ -142,11 +146,13 @@ def _primed(plan: Plan, taps: Sequence[Tap]) -> list[Summary[Any, Any]]:
     waiting = [index for index, summary in enumerate(summaries) if summary.needs_head]
     if waiting:
         program = Program.of(plan, [taps[index] for index in waiting])
+        program = replace(program, limit=BlockLimit(program.limit.size, HEAD_ROWS))
 
         def prime(look: int, head: Block) -> None:
             summaries[waiting[look]] = summaries[waiting[look]].primed(head)
 
-        program.apply(_head(plan, program), prime)
+        head = _head(plan, program)
+        next(replace(program, limit=BlockLimit(1 << 62, HEAD_ROWS)).apply(head, prime))
     return summaries
 
 
@@ -155,18 +161,18 @@ def _head(plan: Plan, program: Program) -> Block:
     schema = plan.source.schema
     parts = {name: [pa.nulls(0, schema[name].type)] for name in program.columns}
     rows, file = 0, ""
-    limit = replace(program.limit, rows=HEAD_ROWS)
-    for block in replace(program, limit=limit).read(plan.source.pieces):
+    for block in program.read(plan.source.pieces):
         block = block.slice(0, HEAD_ROWS - rows)
         if rows and block.file != file:
             # One block has one file, so meet any bad value while its own file is still known.
-            program.apply(block.only(program.columns), lambda *_: None)
+            next(program.apply(block.only(program.columns), lambda *_: None))
         for name, part in parts.items():
             part.append(cast(block[name], part[0].type))
         rows, file = rows + len(block), file or block.file
         if rows == HEAD_ROWS:
             break
-    return Block({name: pa.concat_arrays(part) for name, part in parts.items()}, range(rows), file)
+    columns = {name: pa.concat_arrays(part) for name, part in parts.items()}
+    return Block(columns, range(rows), file, origin=0)
 
 
 def _summarise(
@@ -178,7 +184,7 @@ def _summarise(
         states[tap] = summaries[tap].update(states[tap], block)
 
     for block in program.read(pieces):
-        program.apply(block, update)
+        deque(program.apply(block, update), maxlen=0)
         block.columns.clear()  # Otherwise it would be held while the next is decoded.
     return [summary.pack(state) for summary, state in zip(summaries, states, strict=True)]
 

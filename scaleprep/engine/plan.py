@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
+from scaleprep import arrays
 from scaleprep.errors import ScaleprepError
 from scaleprep.formats.source import Source
+from scaleprep.kernels import Ints
 from scaleprep.schema import Column, Schema, is_text
 
 
@@ -21,12 +24,28 @@ class Operation:
     """Takes an array for each input and gives one for each output. None until it is learned."""
     consumes: bool = False
     """The outputs take the inputs' place. Otherwise new columns go at the end."""
+    adds: bool = False
+    """The outputs are new, even if named like an input. Otherwise such a one replaces it."""
     filters: bool = False
     """There are no outputs: the function's one array says which rows stay."""
+    repeats: bool = False
+    """It filters by saying how many times each row stays."""
+    random: bool = False
+    """The function takes the rows' ids before its inputs, so the plan must be numbered."""
     carries: tuple[type, ...] = ()
     """Summaries that can pass through, from the one input to the output of the same name."""
     carry: Callable[[Any], Any] | None = None
     """Gives a summary's result after the operation from its result before, or None if it cannot."""
+
+    @classmethod
+    def repeating(cls, inputs: tuple[str, ...], counts: Callable[..., Ints] | None) -> "Operation":
+        """Keep each row as many times as a function of the ids and the inputs says."""
+        function = counts and partial(_as_arrow, counts)
+        return cls(inputs, (), function, filters=True, repeats=True, random=True)
+
+
+def _as_arrow(function: Callable[..., Ints], *arguments: Any) -> list[pa.Array]:
+    return [arrays.wrap(function(*arguments))]
 
 
 @dataclass(frozen=True)
@@ -35,6 +54,8 @@ class Plan:
     operations: tuple[Operation, ...]
     schema: Schema
     block_rows: int | None = None
+    draws: int = 0
+    """How many random operations led here. Each gets other numbers from the same seed."""
 
     def then(self, operations: Iterable[Operation]) -> "Plan":
         """Add operations that do not read each other's outputs."""
@@ -47,12 +68,17 @@ class Plan:
             for column in operation.outputs:
                 if operation.consumes:
                     places[operation.inputs[0]].append(column)
-                elif column.name in operation.inputs:
+                elif column.name in operation.inputs and not operation.adds:
                     places[column.name] = [column]
                 else:
                     appended.append(column)
         columns = [column for place in places.values() for column in place] + appended
-        return replace(self, operations=(*self.operations, *added), schema=_without_clash(columns))
+        return replace(
+            self,
+            operations=(*self.operations, *added),
+            schema=_without_clash(columns),
+            draws=self.draws + sum(operation.random for operation in added),
+        )
 
     def select(self, names: Iterable[str]) -> "Plan":
         return replace(self, schema=Schema(self.schema[name] for name in names))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -12,7 +13,11 @@ from scaleprep.block import Block, BlockLimit
 from scaleprep.engine.plan import Operation, Plan
 from scaleprep.engine.scheduler import block_size, stop_if_cancelled
 from scaleprep.formats.source import Piece
+from scaleprep.kernels import Ints
+from scaleprep.kernels.hashes import mixed
 from scaleprep.summaries import Summary
+
+_PROBE_ROWS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,10 @@ class Program:
         )
         limit = BlockLimit(block_size(), plan.block_rows)
         limit = replace(limit, rows=limit.rows_at(added))
-        return cls(columns, _column_by_column(backwards[::-1]), outputs, limit)
+        actions = _column_by_column(backwards[::-1])
+        if columns and (samples := _samples_by_id(actions)):
+            limit = replace(limit, needed=partial(_needed, samples))
+        return cls(columns, actions, outputs, limit)
 
     def read(self, pieces: Iterable[Piece]) -> Iterator[Block]:
         for piece in pieces:
@@ -74,24 +82,75 @@ class Program:
                 stop_if_cancelled()
                 yield block
 
-    def apply(self, block: Block, look: Callable[[int, Block], None] | None = None) -> Block:
-        """Run the actions. The block is used up, so that each replaced array is freed at once."""
-        for action in self.actions:
+    def apply(
+        self, block: Block, look: Callable[[int, Block], None] | None = None, first: int = 0
+    ) -> Iterator[Block]:
+        """Run the actions, which give one block or, if rows are repeated, at least one.
+
+        The block is used up, so that each replaced array is freed at once.
+        """
+        for index, action in enumerate(self.actions[first:], first):
             if isinstance(action, _Look):
                 assert look is not None
-                look(action.tap, block.only(action.inputs))
+                with block.located():
+                    look(action.tap, block.only(action.inputs))
                 continue
             assert action.function is not None
+            ids = [block.ids] if action.random else []
             with block.located():
-                results = action.function(*(block[name] for name in action.inputs))
+                results = action.function(*ids, *(block[name] for name in action.inputs))
+            if action.repeats:
+                for part in _repeated(block, arrays.view(results[0]), self.limit):
+                    yield from self.apply(part, look, index + 1)
+                return
             if action.filters:
                 block = block.take(np.flatnonzero(arrays.flags(results[0])))
             else:
                 block.columns.update(zip((c.name for c in action.outputs), results, strict=True))
-        return block.only(self.outputs)
+        yield block.only(self.outputs)
 
     def blocks(self, pieces: Iterable[Piece]) -> Iterator[Block]:
-        return (block for block in map(self.apply, self.read(pieces)) if len(block))
+        return filter(len, chain.from_iterable(map(self.apply, self.read(pieces))))
+
+
+def _repeated(block: Block, counts: Ints, limit: BlockLimit) -> Iterator[Block]:
+    ends = np.cumsum(counts)
+    total, weight = int(counts.sum()), sum(values.nbytes for values in block.columns.values())
+    step = limit.rows_at(weight / max(len(block), 1))
+    for start in range(0, max(total, 1), step):
+        stop_if_cancelled()
+        places = np.arange(start, min(start + step, total))
+        positions = ends.searchsorted(places, "right")
+        part = block.take(positions)
+        copy_numbers = ends[positions] - places
+        yield replace(part, new_ids=mixed(part.ids, 0).view(np.int64) + copy_numbers)
+
+
+def _samples_by_id(actions: Sequence[Operation | _Look]) -> list[Operation]:
+    """The leading samples that need no column, and so can be run before reading."""
+    found = []
+    for action in actions:
+        if isinstance(action, _Look):
+            break
+        if action.random and not action.inputs:
+            found.append(action)
+        if action.repeats:
+            break
+    return found
+
+
+def _needed(samples: Sequence[Operation], ids: range) -> int:
+    # From the end, so that a dense sample is done at once.
+    for stop in range(len(ids), 0, -_PROBE_ROWS):
+        start = max(stop - _PROBE_ROWS, 0)
+        left = np.arange(ids.start + start, ids.start + stop)
+        for sample in samples:
+            assert sample.function is not None
+            (stay,) = sample.function(left)
+            left = left[arrays.view(stay) > 0 if sample.repeats else arrays.flags(stay)]
+        if len(left):
+            return int(left[-1]) - ids.start + 1
+    return 0
 
 
 def _column_by_column(actions: list[Operation | _Look]) -> tuple[Operation | _Look, ...]:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -16,13 +17,41 @@ from dask.callbacks import Callback
 from dask.optimization import cull
 from dask.system import CPU_COUNT
 from dask.task_spec import Task, TaskRef
+from threadpoolctl import ThreadpoolController
 
 from scaleprep import config
 
 _thread = threading.local()
 
 
-def _client() -> Any:
+class _Blas:
+    """Parallelism is Dask's. The host program gets its pool back when the last graph ends."""
+
+    def __init__(self) -> None:
+        self.lock, self.users = threading.Lock(), 0
+        self.controller: Any = None
+        self.limiter: Any = None
+
+    @contextmanager
+    def on_one_thread(self) -> Iterator[None]:
+        with self.lock:
+            if not self.users:
+                self.controller = self.controller or ThreadpoolController()
+                self.limiter = self.controller.limit(limits=1, user_api="blas")
+            self.users += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.users -= 1
+                if not self.users:
+                    self.limiter.restore_original_limits()
+
+
+_BLAS = _Blas()
+
+
+def active_client() -> Any:
     """The active client. Importing `distributed` is slow, and without it there is none."""
     if "distributed" not in sys.modules and not dask.config.get("scheduler", None):
         return None
@@ -42,7 +71,7 @@ def block_size() -> int:
 
 
 def worker_count() -> int:
-    client = _client()
+    client = active_client()
     return max(1, sum(client.nthreads().values())) if client else _local_budget()[0]
 
 
@@ -64,7 +93,7 @@ def compute(
         return []
     graph = cull(graph, list(keys))[0]
     with _progress(label, sum(weights.values())) as advance:
-        client = _client()
+        client = active_client()
         if client is not None:
             return _on_cluster(client, graph, list(keys), weights if advance else {}, advance)
 
@@ -76,9 +105,11 @@ def compute(
         if dask.config.get("scheduler", None) not in (None, "threads", "threading"):
             return list(get_scheduler()(graph, list(keys), callbacks=callbacks))
         cancelled = threading.Event()
-        with ThreadPoolExecutor(
-            _local_budget()[0], "scaleprep", lambda: setattr(_thread, "cancelled", cancelled)
-        ) as pool:
+        adopt = partial(setattr, _thread, "cancelled", cancelled)
+        with (
+            _BLAS.on_one_thread(),
+            ThreadPoolExecutor(_local_budget()[0], "scaleprep", adopt) as pool,
+        ):
             try:
                 return list(dask.threaded.get(graph, list(keys), pool=pool, callbacks=callbacks))
             finally:

@@ -9,7 +9,7 @@ from scaleprep.engine.graphs import Graph, program_for, runs_of, stream
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.planner import learn
 from scaleprep.engine.program import Program
-from scaleprep.formats.output import Destination, Staging
+from scaleprep.formats.output import Staging
 from scaleprep.formats.sinks import Shape, Sink
 from scaleprep.formats.source import Piece, task_size
 from scaleprep.formats.text.writers import passes_for_values
@@ -20,7 +20,7 @@ from scaleprep.summaries.base import asking
 _MOST_DECLARED_VALUES = 10_000
 
 
-def write(plan: Plan, destination: Destination, shape: Shape) -> int:
+def write(plan: Plan, staging: Staging, shape: Shape) -> int:
     """Write every row, and return how many there were."""
     program = program_for(plan)
     schema = _with_levels(plan) if shape.format == "arff" else plan.schema
@@ -35,16 +35,13 @@ def write(plan: Plan, destination: Destination, shape: Shape) -> int:
         runs = runs_of(plan, max(usual, one_file))
     else:
         runs = [list(plan.source.pieces)]
-    with destination.staged() as staging:
-        graph = Graph()
-        counts = graph.over("write", partial(_write, program, sink, staging, len(runs)), plan, runs)
-        if shape.joins_parts:
-            counts = [graph.add("join", partial(sink.join_parts, staging), *counts)]
-        rows: int = sum(graph.compute(counts, "Writing"))
-        if shape.partition_by and not rows:
-            replace(sink, shape=replace(shape, partition_by=()), schema=schema).write(
-                staging, 0, [], 1
-            )
+    graph = Graph()
+    counts = graph.over("write", partial(_write, program, sink, staging, len(runs)), plan, runs)
+    if shape.joins_parts:
+        counts = [graph.add("join", partial(sink.join_parts, staging), *counts)]
+    rows: int = sum(graph.compute(counts, "Writing"))
+    if shape.partition_by and not rows:
+        replace(sink, shape=replace(shape, partition_by=()), schema=schema).write(staging, 0, [], 1)
     return rows
 
 

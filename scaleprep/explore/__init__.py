@@ -1,5 +1,6 @@
 """Verbs that describe a table."""
 
+from scaleprep.explore.bins import histogram
 from scaleprep.explore.numbers import quantiles, statistics
 
-__all__ = ["quantiles", "statistics"]
+__all__ = ["histogram", "quantiles", "statistics"]

@@ -12,7 +12,7 @@ from scaleprep.engine.planner import learn
 from scaleprep.errors import ScaleprepError
 from scaleprep.kernels.moments import FIELDS
 from scaleprep.learners.quantiles import allowed_error, ranks_of, values_at
-from scaleprep.schema import Column, kind_of, require_columns, value_type
+from scaleprep.schema import Column, kind_of, require_columns, require_keys, value_type
 from scaleprep.selectors import Columns, as_names, as_selector, numeric
 from scaleprep.summaries import By, Learner, Measures, Moments, Ranks, Sketch, together
 from scaleprep.summaries.base import asking
@@ -41,14 +41,12 @@ def statistics(
     """
     data, keys = read(data), as_names(by or ())
     require_columns(keys, data._names)
-    names = [c.name for c in _chosen(data, columns, ("numeric", "boolean"), keys)]
+    names = [c.name for c in chosen_columns(data, columns, ("numeric", "boolean"), keys)]
     moments = tuple(Moments(name) for name in names)
     if not keys:
         states = [measures.state for measures in learn(data._plan, asking(moments))]
         return _figures({}, names, np.array(states).reshape(1, -1, FIELDS))
-    for key in keys:
-        if kind_of(value_type(data.schema[key].type)) in ("items", "other"):
-            raise ScaleprepError(f"Cannot group by {key!r}, which holds {data.schema[key].type}.")
+    require_keys(keys, data.schema)
     groups = learn(data._plan, asking(By(tuple(keys), moments)))
     by_column = np.array([measures.state for measures in groups.values])
     shape = (len(names), len(groups.keys[0]), FIELDS)
@@ -101,7 +99,7 @@ def quantiles(
     if len(shares) > MOST_QUANTILES:
         raise ScaleprepError(f"At most {MOST_QUANTILES:,} quantiles can be asked for at once.")
     data = read(data)
-    chosen = _chosen(data, columns, ("numeric", "time"))
+    chosen = chosen_columns(data, columns, ("numeric", "time"))
     found = learn(data._plan, together(_quantiles(column, shares, exact) for column in chosen))
     return {column.name: values for column, values in zip(chosen, found, strict=True)}
 
@@ -120,7 +118,7 @@ def _quantiles(column: Column, shares: Numbers, exact: bool) -> Learner[Numbers]
     return np.array(arrays.floats(values) if values.null_count else arrays.view(values))
 
 
-def _chosen(
+def chosen_columns(
     data: Dataset, columns: Columns | None, kinds: tuple[str, ...], keys: Sequence[str] = ()
 ) -> list[Column]:
     selector = numeric() - keys if columns is None else as_selector(columns)

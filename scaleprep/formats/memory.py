@@ -24,6 +24,10 @@ class Slice(Piece):
     def size(self) -> int:
         return int(self.table.nbytes)
 
+    @property
+    def spans(self) -> Sequence[range]:
+        return [range(self.first_row, self.first_row + len(self.table))]
+
     def blocks(self, columns: Sequence[str], limit: BlockLimit) -> Iterator[Block]:
         table = self.table.select(columns)
         rows = limit.rows_at(max(8 * len(columns), table.nbytes / max(len(self.table), 1)))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,20 +21,28 @@ KINDS_KEY = b"scaleprep.kinds"
 @dataclass(frozen=True)
 class _RowGroups(Piece):
     file: File
-    groups: tuple[int, ...]
-    first_row: int
+    groups: dict[int, range]
     decoded_bytes: int
 
     @property
     def size(self) -> int:
         return self.decoded_bytes
 
+    @property
+    def spans(self) -> Sequence[range]:
+        return list(self.groups.values())
+
     def blocks(self, columns: Sequence[str], limit: BlockLimit) -> Iterator[Block]:
-        name, row = str(self.file), self.first_row
+        name = str(self.file)
+        needed = {index: span[: limit.needed(span)] for index, span in self.groups.items()}
+        if not any(needed.values()):
+            return
         with self.file.open() as stream:
             footer = pq.ParquetFile(stream)
             leaves = _leaves(footer, columns)
-            for index in self.groups:
+            for index, span in needed.items():
+                if not span:
+                    continue
                 group = footer.metadata.row_group(index)
                 chunks = {leaf: group.column(leaf) for leaf in leaves}
                 width = sum(map(_decoded_bytes, chunks.values())) / max(group.num_rows, 1)
@@ -47,13 +56,15 @@ class _RowGroups(Piece):
                     buffer_size=1 << 16,
                     page_checksum_verification=True,
                 ).reader
-                rows = limit.rows_at(width)
+                row, rows = span.start, min(limit.rows_at(width), len(span))
                 for batch in reader.iter_batches(rows, [index], list(leaves), use_threads=False):
                     arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
                     block = Block(arrays, range(row, row + len(batch)), name)
                     row += len(block)
                     del batch
                     yield block
+                    if row >= span.stop:
+                        break
 
 
 def open_file(file: File, total_size: int) -> Source:
@@ -62,10 +73,13 @@ def open_file(file: File, total_size: int) -> Source:
     metadata = footer.metadata
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     sizes = [max(g.total_byte_size, 4 * g.num_rows * g.num_columns) for g in groups]
-    pieces, row = [], 0
-    for bundle in bundled(range(len(groups)), sizes, task_size(total_size)):
-        pieces.append(_RowGroups(file, tuple(bundle), row, sum(sizes[index] for index in bundle)))
-        row += sum(groups[index].num_rows for index in bundle)
+    edges = [0, *accumulate(group.num_rows for group in groups)]
+    pieces = [
+        _RowGroups(
+            file, {i: range(edges[i], edges[i + 1]) for i in bundle}, sum(sizes[i] for i in bundle)
+        )
+        for bundle in bundled(range(len(groups)), sizes, task_size(total_size))
+    ]
     return Source(schema_of(footer.schema_arrow, str(file)), pieces)
 
 

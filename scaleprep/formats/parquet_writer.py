@@ -46,9 +46,13 @@ def write(blocks: Iterable[Block], schema: Schema, sink: pa.NativeFile, group_by
 
 
 def _as_held(field: pa.Field, block: Block | None) -> pa.Field:
-    if block and is_text(field.type) and pa.types.is_dictionary(block[field.name].type):
-        return field.with_type(pa.dictionary(pa.int32(), block[field.name].type.value_type))
-    return field
+    if not (block and is_text(field.type) and pa.types.is_dictionary(block[field.name].type)):
+        return field
+    values = block[field.name]
+    # A dictionary is written whole, though a sample may have left few of its values in use.
+    if len(values.dictionary) > len(values) and not pa.types.is_dictionary(field.type):
+        return field
+    return field.with_type(pa.dictionary(pa.int32(), values.type.value_type))
 
 
 def _row_groups(batches: Iterable[pa.RecordBatch], most_bytes: int) -> Iterator[pa.Table]:

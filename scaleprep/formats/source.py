@@ -28,6 +28,11 @@ class Piece(ABC):
     def blocks(self, columns: Sequence[str], limit: BlockLimit) -> Iterator[Block]: ...
 
     @property
+    def spans(self) -> Sequence[range] | None:
+        """Its rows' numbers in their file, in runs that can be read apart. None if unknown."""
+        return None
+
+    @property
     def awaits(self) -> Any:
         """The key in the source's graph whose result `given` takes, if there is one."""
         return None

@@ -31,6 +31,10 @@ class _Fitted(Piece):
         return self.piece.size
 
     @property
+    def spans(self) -> Sequence[range] | None:
+        return self.piece.spans
+
+    @property
     def awaits(self) -> Any:
         return self.piece.awaits
 

@@ -11,6 +11,8 @@ from scaleprep.kernels import Ints
 from scaleprep.summaries import Learner, Ranks, Sketch, Zoom
 from scaleprep.summaries.sketch import EXACT_VALUES
 
+MOST_BINS = 10_000
+
 
 def allowed_error(count: int) -> int:
     """Ranks by which an answer may be off: 0.1%, less one for rounding the rank itself."""

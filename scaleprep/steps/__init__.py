@@ -1,9 +1,22 @@
 """The steps of a pipeline, one file for each family."""
 
+from scaleprep.steps.balance import Balance
+from scaleprep.steps.cluster import Cluster, condense
 from scaleprep.steps.discretize import Discretize
 from scaleprep.steps.encode import OneHot
 from scaleprep.steps.impute import Impute
 from scaleprep.steps.outliers import Outliers
+from scaleprep.steps.pca import PCA
 from scaleprep.steps.scale import Scale
 
-__all__ = ["Discretize", "Impute", "OneHot", "Outliers", "Scale"]
+__all__ = [
+    "PCA",
+    "Balance",
+    "Cluster",
+    "Discretize",
+    "Impute",
+    "OneHot",
+    "Outliers",
+    "Scale",
+    "condense",
+]

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from scaleprep.engine.plan import Operation
 from scaleprep.errors import ScaleprepError, unknown
-from scaleprep.schema import Column, Kind, Spelling
+from scaleprep.schema import Column, Kind, Spelling, holds_numbers
 from scaleprep.selectors import Columns, OfKind, Selector, as_selector
-from scaleprep.steps.chain import Learned, Transformer
+from scaleprep.steps.chain import ALL, Context, Learned, Transformer
 from scaleprep.summaries import Learner, together
 from scaleprep.validation import checked
 
@@ -34,10 +34,13 @@ class Step(Transformer):
     """Kinds that it takes only when `columns` asks for them."""
     consumes: ClassVar[bool] = False
     """Its outputs take the place of the column."""
+    random: ClassVar[bool] = False
+    """It needs the rows' ids."""
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, *, abstract: bool = False) -> None:
         cls.recipe_name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cls.__name__).lower()
-        REGISTRY.setdefault(cls.recipe_name, cls)
+        if not abstract:
+            REGISTRY.setdefault(cls.recipe_name, cls)
 
     def __post_init__(self) -> None:
         hints = get_type_hints(type(self))
@@ -82,7 +85,7 @@ class Step(Transformer):
     def selector(self) -> Selector:
         return OfKind(self.default_kinds) if self.columns is None else as_selector(self.columns)
 
-    def learn_all(self, columns: Sequence[Column]) -> Learner[dict[str, Learned]]:
+    def learn_all(self, columns: Sequence[Column], context: Context) -> Learner[dict[str, Learned]]:
         learned = yield from together(self.learn(column) for column in columns)
         return {column.name: one for column, one in zip(columns, learned, strict=True)}
 
@@ -129,6 +132,48 @@ class Step(Transformer):
         return {"use": self.recipe_name, **self.arguments(), "columns": columns}
 
 
+@dataclass(eq=False, repr=False)
+class MatrixStep(Step, abstract=True):
+    """A step that takes its columns together, as a matrix of numbers with none missing.
+
+    A subclass has `learn_together` and `operation`.
+    """
+
+    other_kinds = ("boolean", "ordinal")
+
+    def learn_together(self, names: tuple[str, ...], context: Context) -> Learner[Learned]:
+        raise NotImplementedError
+
+    def operation(self, names: tuple[str, ...], learned: Learned | None) -> Operation:
+        """What it does. While `learned` is None, the operation has no function."""
+        raise NotImplementedError
+
+    def takes(self, column: Column) -> bool:
+        return super().takes(column) and holds_numbers(column.type)
+
+    def learn_all(self, columns: Sequence[Column], context: Context) -> Learner[dict[str, Learned]]:
+        if not columns:
+            raise ScaleprepError(
+                f"{type(self).__name__} has no numeric columns to work on. Name some in columns=."
+            )
+        return {ALL: (yield from self.learn_together(tuple(c.name for c in columns), context))}
+
+    def operations(
+        self, columns: Sequence[Column], learned: Mapping[str, Learned] | None, training: bool
+    ) -> list[Operation]:
+        names = tuple(column.name for column in columns)
+        return [self.operation(names, learned[ALL] if learned else None)] if names else []
+
+    @property
+    def columns_(self) -> list[str]:
+        """The columns that it was fitted on."""
+        return self._chain.links[0].columns.names
+
+    @property
+    def _learned(self) -> Learned:
+        return self._chain.links[0].learned[ALL]
+
+
 def step_from_plain(table: Mapping[str, Any]) -> Step:
     arguments = dict(table)
     name = arguments.pop("use", None)
@@ -140,4 +185,7 @@ def step_from_plain(table: Mapping[str, Any]) -> Step:
     for argument in arguments:
         if argument not in accepted:
             raise unknown(f"{name} argument", argument, accepted)
+    for one in fields(REGISTRY[name]):
+        if one.default is MISSING and one.name not in arguments:
+            raise ScaleprepError(f"The step {name} needs a value for {one.name}.")
     return REGISTRY[name](**arguments)

@@ -10,6 +10,7 @@ import pyarrow as pa
 from scaleprep import store
 from scaleprep.dataset import Data, Dataset, read
 from scaleprep.engine import planner
+from scaleprep.engine.numbering import numbered
 from scaleprep.engine.plan import Operation
 from scaleprep.errors import NotFitted, ScaleprepError, listing
 from scaleprep.formats.files import PathLike
@@ -25,6 +26,17 @@ if TYPE_CHECKING:
     from scaleprep.steps.base import Step
 
 Learned = dict[str, Any]
+ALL = "*"
+"""Stands for a column's name, in what a step learned of all its columns together."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a step may need to know beside its own columns."""
+
+    target: Column | None
+    draws: int
+    """Differs for each step of a pipeline, so that equal seeds give unrelated numbers."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +54,11 @@ class Chain:
     training: Training
     target: str | None
     passes: int
+    keep: tuple[str, ...] = ()
+
+    @property
+    def carried(self) -> list[str]:
+        return [*self.keep, *([] if self.target is None else [self.target])]
 
     def alone(self, index: int) -> "Chain":
         """One link as a chain. Only the first was fitted on the files as they are."""
@@ -49,7 +66,8 @@ class Chain:
         training = self.training if index == 0 else Training(link.columns, Options(), False)
         return replace(self, links=(link,), training=training)
 
-    def apply(self, data: Dataset) -> Dataset:
+    def conformed(self, data: Dataset) -> Dataset:
+        """The data as the training data was read, with its columns in that order."""
         trained, reader = self.training.schema, data._reader
         if data._derived is None:
             data = Dataset(reader.like(self.training))
@@ -63,15 +81,21 @@ class Chain:
         plan = data._plan
         if data._derived is not None:
             plan = as_declared(plan, {name: Wanted.like(trained[name]) for name in trained})
-        plan = plan.select(dict.fromkeys([*(n for n in trained if n in plan.schema), *plan.schema]))
+        order = dict.fromkeys([*(name for name in trained if name in plan.schema), *plan.schema])
+        return data._with(plan.select(order))
+
+    def apply(self, data: Dataset) -> Dataset:
+        data = self.conformed(data)
+        plan = data._plan
         for link in self.links:
             columns = [accepted(link.step, plan.schema[name]) for name in link.columns]
             plan = plan.then(link.step.operations(columns, link.learned, training=False))
-        return Dataset(data._reader, plan)
+        return data._with(plan, self.carried)
 
     def to_plain(self) -> dict[str, Any]:
         return {
             "target": self.target,
+            "keep": self.keep,
             "passes": self.passes,
             "schema": self.training.schema,
             "read": asdict(self.training.options),
@@ -101,6 +125,9 @@ class _Stage:
     step: "Step"
     reserved: Mapping[str, str]
     """The target and the kept columns, with the role of each."""
+    target: str | None
+    position: int
+    draws: int = 0
 
     def columns(self, schema: Schema) -> list[Column]:
         selector = self.step.selector
@@ -118,7 +145,10 @@ class _Stage:
         return all(step.selector.matches(column) is False for column in pending)
 
     def learner(self, schema: Schema) -> Learner[Any]:
-        return self.step.learn_all(self.columns(schema))
+        target = None if self.target is None else schema[self.target]
+        return self.step.learn_all(
+            self.columns(schema), Context(target, self.draws + self.position)
+        )
 
     def operations(self, schema: Schema, learned: Any) -> list[Operation]:
         return self.step.operations(self.columns(schema), learned, training=True)
@@ -171,13 +201,15 @@ class Transformer(ABC):
         """
         data = read(data)
         stages = self._stages(data, target)
-        outcome = planner.fit(data._plan, stages)
+        plan = numbered(data._plan) if any(step.random for step in self._steps) else data._plan
+        outcome = planner.fit(plan, [replace(stage, draws=plan.draws) for stage in stages])
         links = tuple(
             Link(stage.step, Schema(stage.columns(schema)), learned)
             for stage, schema, learned in zip(stages, outcome.inputs, outcome.learned, strict=True)
         )
-        self._adopt(Chain(links, _training(data, links, target), target, len(outcome.passes)))
-        return Dataset(data._reader, outcome.plan)
+        training = _training(data, links, target)
+        self._adopt(Chain(links, training, target, len(outcome.passes), tuple(self._keep)))
+        return data._with(outcome.plan, self._chain.carried)
 
     def transform(self, data: Data) -> Dataset:
         """Apply what was learned, lazily. Files are read as the training data was.
@@ -243,7 +275,7 @@ class Transformer(ABC):
         {'x': 'a'}
         """
         alone = list(self._steps) == [self]
-        content = {"keep": list(self._keep), "alone": alone, **self._chain.to_plain()}
+        content = {"alone": alone, **self._chain.to_plain()}
         store.save(content, Destination.checked(path, is_folder=False, overwrite=overwrite))
 
     def _stages(self, data: Dataset, target: str | None) -> list[_Stage]:
@@ -254,7 +286,7 @@ class Transformer(ABC):
         reserved |= {} if target is None else {target: "is the target"}
         require_columns(reserved, data._names)
         known = {name: Column(name, pa.null(), "numeric") for name in data._names}
-        stages = [_Stage(replace(step), reserved) for step in self._steps]
+        stages = [_Stage(replace(step), reserved, target, i) for i, step in enumerate(self._steps)]
         for number, stage in enumerate(stages, 1):
             where = f"Step {number} ({stage.step.recipe_name})"
             try:

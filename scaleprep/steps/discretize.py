@@ -11,14 +11,11 @@ import pyarrow as pa
 from scaleprep import arrays
 from scaleprep.arrays import Numbers
 from scaleprep.errors import ScaleprepError
-from scaleprep.kernels.columns import count_cuts_below
-from scaleprep.learners.quantiles import quantile_cuts, width_cuts
+from scaleprep.learners.quantiles import MOST_BINS, quantile_cuts, width_cuts
 from scaleprep.schema import Column
 from scaleprep.steps.base import Step
 from scaleprep.steps.chain import Learned
 from scaleprep.summaries import Learner
-
-MOST_BINS = 10_000
 
 
 @dataclass(eq=False, repr=False)
@@ -72,21 +69,11 @@ class Discretize(Step):
         valid = arrays.validity(values)
         if arrays.has_nan(numbers):
             valid = arrays.bitmap(~np.isnan(arrays.floats(values)))
-        codes = _bin_codes(numbers, cuts)
+        codes = arrays.bin_codes(numbers, cuts)
         if self.output == "codes":
             return [arrays.wrap(codes.astype(np.int8) if self.bins <= 128 else codes, valid)]
         labels, codes = arrays.strings(_labels(cuts)), codes.astype(np.int32)
         return [pa.DictionaryArray.from_arrays(arrays.wrap(codes, valid), labels, ordered=True)]
-
-
-def _bin_codes(numbers: Numbers, cuts: Numbers) -> Numbers:
-    if not len(cuts):
-        return np.zeros(len(numbers), np.int16)
-    common = np.result_type(numbers, cuts)
-    bits, edges = (arrays.bit_patterns(one.astype(common, copy=False)) for one in (numbers, cuts))
-    codes = arrays.allocate(len(numbers), np.int16)
-    count_cuts_below(bits, common.kind == "f", edges, codes)
-    return codes
 
 
 def _labels(cuts: Numbers) -> tuple[str, ...]:

@@ -91,7 +91,7 @@ class Outliers(Step):
         names, drops = tuple(column.name for column in columns), self.action == "drop"
         function = partial(_rows, [learned[name] for name in names], drops) if learned else None
         flag = Column(self.name, pa.bool_(), "boolean", complete=True)
-        return [Operation(names, () if drops else (flag,), function, filters=drops)]
+        return [Operation(names, () if drops else (flag,), function, adds=True, filters=drops)]
 
     def outputs(self, column: Column, learned: Learned | None) -> list[Column]:
         return [

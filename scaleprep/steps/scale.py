@@ -110,7 +110,7 @@ class Scale(Step):
             Operation((name,), (accepted(self, data.schema[name]),), partial(_unscaled, one))
             for name, one in learned.items()
         )
-        return Dataset(data._reader, data._plan.then(operations))
+        return data._with(data._plan.then(operations))
 
 
 def _unscaled(learned: Learned, values: pa.Array) -> list[pa.Array]:

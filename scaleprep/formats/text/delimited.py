@@ -134,6 +134,10 @@ class _SpanPiece(Piece):
     columns: Mapping[str, Column]
 
     @property
+    def spans(self) -> Sequence[range]:
+        return [range(self.first_row, self.first_row + self.rows)]
+
+    @property
     def size(self) -> int:
         return 8 * self.rows * len(self.columns)
 
@@ -148,11 +152,13 @@ class _SpanPiece(Piece):
         step = limit.rows_at(8 * len(columns))
         for count, raw in chunks:
             block = Block(raw, range(row, row + count), str(file))
+            row += count
+            if not limit.needed(range(row - count, row)):
+                continue
             with block.located():
                 raw.update({name: _typed(raw[name], self.columns[name]) for name in columns})
             for start in range(0, count, step):
                 yield block.slice(start, start + step)
-            row += count
 
 
 def _typed(raw: pa.Array, column: Column) -> pa.Array:

@@ -42,6 +42,10 @@ class _Lines(Piece):
     schema: Schema | None = None
 
     @property
+    def spans(self) -> Sequence[range]:
+        return [range(self.first_row, self.first_row + self.rows)]
+
+    @property
     def size(self) -> int:
         return 8 * self.rows * len(self.schema or ())
 
