@@ -1,5 +1,6 @@
 """Whether two entrants gave the same answer. Each check returns a finding, or raises."""
 
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,26 @@ def outputs(ours: Path, theirs: Path, exact: bool) -> str:
     finding = f"scaled values differ by {drift:.1g} on average; {moved:.2%} of bin codes differ"
     _require(not exact or (drift < 0.005 and moved < 0.031), finding)
     return finding
+
+
+def strata(ours: Path, theirs: Path) -> str:
+    a, b = (Counter(_column(folder, "label").to_pylist()) for folder in (ours, theirs))
+    _require(all(abs(a[label] - b[label]) <= 1 for label in a | b), "the rows of each class")
+    return "the same rows per class, to within one"
+
+
+def variances(ours: list, theirs: list, exact: bool) -> str:
+    error = np.abs(np.divide(ours, theirs) - 1).max()
+    _require(error < (1e-8 if exact else 1e-2), f"variances differ by {error:.0e}")
+    return f"variances agree to {error:.0e}"
+
+
+def inertia(centres: list, data: Path) -> str:
+    from sklearn.metrics import pairwise_distances_argmin_min
+
+    parts = (np.column_stack(pq.read_table(file).columns) for file in data.iterdir())
+    distances = [pairwise_distances_argmin_min(part, centres)[1] ** 2 for part in parts]
+    return f"inertia {np.concatenate(distances).mean():.3f} a row"
 
 
 def _column(folder: Path, name: str):

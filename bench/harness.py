@@ -18,7 +18,7 @@ from statistics import median
 from bench.jobs import JOBS, Job
 
 OURS, COMMAND = "scaleprep", "scaleprep command"
-_NEEDS = {"arrow": "pyarrow", "dask": "dask_ml", "polars_lean": "polars"}
+_NEEDS = {"arrow": "pyarrow", "dask": "dask_ml", "polars_lean": "polars", "incremental": "sklearn"}
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,21 @@ def timed(arguments: list[str], output: Path) -> Run:
 
 
 def compare(job: Job, name: str, runs: dict[str, list[Run]], data: Path, outputs: Path) -> str:
-    if name in ("arrow", COMMAND) or (name == OURS and job.function != "quantiles"):
+    if name in ("arrow", COMMAND) or (
+        name == OURS and job.function not in ("quantiles", "condense")
+    ):
         return ""
     answer, ours = (json.loads(runs[who][-1].printed)["answer"] for who in (name, OURS))
     if job.function == "quantiles":
         return elsewhere("checks", "quantiles", answer, data, bounded=name != "duckdb")
+    if job.function == "condense":
+        return elsewhere("checks", "inertia", answer, data)
+    if job.function == "pca":
+        return elsewhere("checks", "variances", ours, answer, exact=name == "sklearn")
+    results = (outputs / who / "result" for who in (OURS, name))
+    if job.function == "sample":
+        return elsewhere("checks", "strata", *results)
     if job.function == "pipeline":
-        results = (outputs / who / "result" for who in (OURS, name))
         return elsewhere("checks", "outputs", *results, exact=name != "dask")
     return elsewhere("checks", "moments", ours, answer)
 
@@ -104,8 +112,10 @@ def _beside_ours(seconds: dict[str, float], name: str) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"{', '.join(JOBS)} (default: all)")
-    parser.add_argument("--rows", type=int, help="default: 10,000,000, or 2,000,000 for text")
-    parser.add_argument("--table", choices=["mixed", "wide"], default="mixed")
+    parser.add_argument("--rows", type=int, help="default: from 2 to 10 million, by job")
+    parser.add_argument(
+        "--table", choices=["mixed", "wide", "clustered"], help="default: the job's own"
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--one-row-group", action="store_true", help="one file of one row group")
     parser.add_argument("--repeats", type=int, default=3)
@@ -114,14 +124,16 @@ def main() -> None:
     options = parser.parse_args()
     # As pip does on installing, and so has done for the peers.
     compileall.compile_dir(Path(find_spec("scaleprep").origin).parent, quiet=1)
-    usable = [name for name in JOBS if options.table == "mixed" or name in ("moments", "quantiles")]
+    usable = [
+        name for name in JOBS if not options.table or name in ("moments", "quantiles", "condense")
+    ]
     if set(options.jobs) - set(usable):
         parser.error(f"choose jobs from {', '.join(usable)}")
     for job in (JOBS[name] for name in options.jobs or usable):
-        rows = options.rows or (10_000_000 if job.form == "parquet" else 2_000_000)
+        rows, table = options.rows or job.rows, options.table or job.table
         shape = {"seed": options.seed, "one_row_group": options.one_row_group, "form": job.form}
         data, tiny = (
-            elsewhere("tables", "generate", options.folder, options.table, size, **shape)
+            elsewhere("tables", "generate", options.folder, table, size, **shape)
             for size in (rows, 20_000)
         )
         peers = [

@@ -9,6 +9,7 @@ SCALED, BINNED, ENCODED = FLOATS[:10], FLOATS[10:], ["t0", "t1", "t2"]
 BINS = 32
 SHARES = [i / BINS for i in range(1, BINS)]
 RECIPE = Path(__file__).with_name("pipeline.toml")
+COMPONENTS, CLUSTERS = 10, 100
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Job:
     peers: dict[str, str]
     """Each peer's module under `entrants`, and how its work differs from ours."""
     command: Callable[[str, str], list[str]]
+    table: str = "mixed"
+    rows: int = 10_000_000
 
 
 def _statistics(data: str, output: str) -> list[str]:
@@ -78,6 +81,7 @@ JOBS = {
             "polars_lean": "describe of the numeric columns only, without quartiles",
         },
         _statistics,
+        rows=2_000_000,
     ),
     "csv-pipeline": Job(
         "The pipeline from a CSV file",
@@ -88,6 +92,41 @@ JOBS = {
             "polars_lean": "parses once, into memory",
         },
         _run,
+        rows=2_000_000,
     ),
-    "arff-moments": Job("Statistics of an ARFF file", "arff", "describe", {}, _statistics),
+    "arff-moments": Job(
+        "Statistics of an ARFF file", "arff", "describe", {}, _statistics, rows=2_000_000
+    ),
+    "sample": Job(
+        "Stratified 1%, written as Parquet",
+        "parquet",
+        "sample",
+        {
+            "polars": "chooses row numbers from the class column, then streams those rows out",
+            "arrow": "the floor: only decodes every column once, on as many threads",
+        },
+        lambda data, output: ["sample", data, "--fraction=0.01", "--stratify=label", "-o", output],
+    ),
+    "pca": Job(
+        "10 principal components",
+        "parquet",
+        "pca",
+        {
+            "sklearn": "loads the table into one matrix",
+            "incremental": "scikit-learn's IncrementalPCA, which is approximate",
+            "arrow": "the floor: only decodes every column once, on as many threads",
+        },
+        lambda data, output: ["run", str(RECIPE.with_name("pca.toml")), data],
+        "wide",
+        2_000_000,
+    ),
+    "condense": Job(
+        "100 weighted rows by k-means",
+        "parquet",
+        "condense",
+        {"sklearn": "loads the table into one matrix, for MiniBatchKMeans"},
+        lambda data, output: ["condense", data, "-k", str(CLUSTERS), "--json"],
+        "clustered",
+        5_000_000,
+    ),
 }

@@ -44,7 +44,15 @@ def wide(rows: int, file: int, seed: int) -> pa.Table:
     return pa.table({f"x{i}": column for i, column in enumerate(values)})
 
 
-TABLES = {"mixed": mixed, "wide": wide}
+def clustered(rows: int, file: int, seed: int) -> pa.Table:
+    """Twenty floats around 150 overlapping centres of unequal size."""
+    fixed, rng = np.random.default_rng(seed), np.random.default_rng([seed, file])
+    centres, shares = fixed.normal(0, 2, (20, 150)), fixed.dirichlet(np.ones(150))
+    values = centres[:, rng.choice(150, rows, p=shares)] + rng.normal(size=(20, rows))
+    return pa.table(dict(zip(FLOATS, values, strict=True)))
+
+
+TABLES = {"mixed": mixed, "wide": wide, "clustered": clustered}
 
 
 def generate(

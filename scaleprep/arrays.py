@@ -170,7 +170,7 @@ def positions_in(values: pa.Array, known: pa.Array, absent: int, missing: int) -
         found = wrap(table).take(values.indices)
     else:
         values = canonical(values)
-        found = pc.index_in(values, value_set=known, skip_nulls=True)
+        found = pc.index_in(values, value_set=canonical(known), skip_nulls=True)
         found = wrap(view(_or(found, absent)), validity(values))
     return view(_or(found, missing))
 
@@ -180,8 +180,12 @@ def _or(positions: pa.Array, default: int) -> pa.Array:
 
 
 def canonical(values: pa.Array) -> pa.Array:
-    """Values ready for hashing: NaN becomes null, and -0.0 becomes 0.0."""
+    """Values that Arrow can hash, in which NaN is null and -0.0 is 0.0."""
+    if pa.types.is_decimal(values.type) and values.type.bit_width < 128:
+        return values.cast(pa.decimal128(values.type.precision, values.type.scale))
     if not pa.types.is_floating(values.type):
         return values
     numbers = floats(values)
-    return wrap(numbers + 0.0, bitmap(~np.isnan(numbers))).cast(values.type)
+    return wrap(numbers + 0.0, bitmap(~np.isnan(numbers))).cast(
+        pa.float64() if values.type == pa.float64() else pa.float32()
+    )

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 import pyarrow as pa
 from numpy.typing import DTypeLike
@@ -15,6 +15,7 @@ from scaleprep.engine.plan import Plan
 from scaleprep.engine.shuffle import shuffled
 from scaleprep.engine.write import write
 from scaleprep.errors import ScaleprepError, unknown
+from scaleprep.formats import memory
 from scaleprep.formats.files import PathLike, find
 from scaleprep.formats.output import Destination
 from scaleprep.formats.sinks import Shape
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     import dask.dataframe as dd
     import pandas as pd
 
-Data = Any
+Data: TypeAlias = "Dataset | Any"
 """A `Dataset`, or anything that `read` takes."""
 
 
@@ -146,7 +147,9 @@ class Dataset:
                 raise ScaleprepError("Batches have a target only with format='numpy'.")
             plan = self._plan.select(names)
             return frames.batches(shuffled(plan, seed) if shuffle else plan, rows)
-        features = [n for n in names if n != target and (columns or n not in self._carried)]
+        features = [
+            n for n in names if n != target and (columns is not None or n not in self._carried)
+        ]
         if not features:
             raise ScaleprepError("There are no columns for X. Name some with columns=.")
         order = at_least("seed", seed, 0) if shuffle else None
@@ -209,7 +212,7 @@ class Dataset:
         """
         shape = replace(
             Shape.of(path, format),
-            partition_by=tuple(as_names(partition_by or ())),
+            partition_by=tuple(as_names(partition_by)),
             file_rows=file_rows if file_rows is None else at_least("file_rows", file_rows, 1),
             file_size=file_size if file_size is None else max(size_in_bytes(file_size), 1024),
             sparse=sparse,
@@ -228,7 +231,7 @@ class Dataset:
 
 
 def write_together(tables: Sequence[Dataset], paths: Sequence[str], overwrite: bool) -> list[int]:
-    """Let no output appear until all are written: a new training set beside an old test set leaks."""
+    """No output appears until all are written: a new training set beside an old test set leaks."""
     counts = []
     with ExitStack() as stack:
         for data, path in zip(tables, paths, strict=True):
@@ -253,6 +256,8 @@ def read(
     header: bool | None = None,
     names: Sequence[str] | None = None,
     date_order: str | None = None,
+    quote: str | None = None,
+    escape: str | None = None,
     skip: int | None = None,
     sheet: str | None = None,
     block_rows: int | None = None,
@@ -274,6 +279,8 @@ def read(
         header: Whether the first row holds the names.
         names: Names for the columns, in place of `column1`, `column2`, … or of the header's.
         date_order: "dmy", "mdy" or "ymd"; or, for columns declared as time, a strptime pattern.
+        quote: The character around fields, or "none".
+        escape: A backslash if one comes before each quote inside a field, or "none".
         skip: The number of lines above the header.
         sheet: The worksheet of a workbook.
         block_rows: The most rows in a block.
@@ -285,6 +292,8 @@ def read(
     options = Options(
         format=format,
         separator=_separator(separator),
+        quote=_character("quote", quote, Literal['"', "'", "none"]),
+        escape=_character("escape", escape, Literal["\\", "none"]),
         decimal=decimal and checked("read", "decimal", decimal, Literal[".", ","]),
         encoding=_given("encoding", encoding, str),
         header=_given("header", header, bool),
@@ -310,13 +319,21 @@ def read(
     paths = source if isinstance(source, list | tuple) else [source]
     if all(isinstance(path, str | os.PathLike) for path in paths):
         return Dataset(Reader(find(paths), None, options, declarations))
-    data = Dataset(Reader((), source, options, declarations))
+    data = Dataset(Reader((), memory.snapshot(source), options, declarations))
     data._names  # noqa: B018  Convert now, so that later changes to the source do not show.
     return data
 
 
 def _given(name: str, value: Any, annotation: Any) -> Any:
     return None if value is None else checked("read", name, value, annotation)
+
+
+def _character(name: str, value: str | None, choices: Any) -> str | None:
+    return (
+        None
+        if value is None
+        else str(checked("read", name, value or "none", choices)).replace("none", "")
+    )
 
 
 def _separator(separator: str | None) -> str | None:

@@ -44,10 +44,19 @@ def _of_values(values: pa.Array) -> Hashes:
         hashes = hash_strings(np.frombuffer(data, np.uint8), edges)
     else:
         present = arrays.canonical(arrays.as_numbers(values))
-        hashes = mixed(arrays.bit_patterns(arrays.view(present)), 0)
+        hashes = _of_numbers(arrays.view(present))
     if present.null_count:
         hashes[arrays.flags(present.is_null())] = _MISSING
     return hashes
+
+
+def _of_numbers(numbers: arrays.Numbers) -> Hashes:
+    """7.0 is 7, since one missing value makes pandas hold integers as floats."""
+    with np.errstate(invalid="ignore"):
+        whole = numbers.astype(np.int64, copy=False)
+    if numbers.dtype.kind != "f":
+        return mixed(whole, 0)
+    return np.where(whole == numbers, mixed(whole, 0), mixed(arrays.bit_patterns(numbers), 1))
 
 
 class Numbering:

@@ -32,7 +32,7 @@ class Pipeline(Transformer):
 
     def __init__(self, steps: Iterable[Step], *, keep: str | Sequence[str] | None = None) -> None:
         self.steps = list(steps) if isinstance(steps, Iterable) else [steps]
-        self.keep = as_names(keep or ())
+        self.keep = as_names(keep)
         for step in self.steps:
             if not isinstance(step, Step):
                 raise ScaleprepError(

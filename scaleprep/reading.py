@@ -14,7 +14,7 @@ from scaleprep.engine.plan import Operation, Plan
 from scaleprep.engine.planner import learn
 from scaleprep.engine.scheduler import block_size
 from scaleprep.formats import memory
-from scaleprep.formats.conform import as_wanted, conformed
+from scaleprep.formats.conform import as_wanted, conformed, would_change
 from scaleprep.formats.files import File
 from scaleprep.formats.opening import already_typed, open_files
 from scaleprep.formats.source import Opened, Options, Wanted
@@ -50,10 +50,9 @@ class Declarations:
         by_column = [name for name in self.missing or () if name != "*"]
         return [*(self.columns or ()), *(self.types or ()), *by_column]
 
-    def wanted(self, name: str, decimal: str | None, trained: Column | None) -> Wanted:
+    def wanted(self, name: str, decimal: str | None, before: Wanted) -> Wanted:
         """What is said here wins over what training says, and missing values add up."""
         missing = [value for key in ("*", name) for value in (self.missing or {}).get(key, ())]
-        before = Wanted() if trained is None else Wanted.like(trained)
         spelling = replace(
             before.spelling,
             missing=tuple(dict.fromkeys([*before.spelling.missing, *missing])),
@@ -75,6 +74,11 @@ class Training:
     schema: Schema
     options: Options
     only_these_columns: bool
+    used: frozenset[str] = frozenset()
+    """The columns that steps work on."""
+
+    def wanted(self) -> dict[str, Wanted]:
+        return {name: Wanted.like(one, name not in self.used) for name, one in self.schema.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,13 +141,13 @@ class Reader:
 
     @cached_property
     def plan(self) -> Plan:
-        trained = self.training.schema if self.training else Schema([])
+        trained = self.training.wanted() if self.training else {}
         wanted = {
-            name: self.declarations.wanted(name, self.options.decimal, trained.get(name))
+            name: self.declarations.wanted(name, self.options.decimal, trained.get(name, Wanted()))
             for name in self._all_names
         }
         sources = self._opened.sources(wanted, run_tasks, block_size())
-        folders = self._folder_columns(wanted)
+        folders = self._folder_columns(wanted, sources[0].folders or Schema([]))
         source = united(self.files or [None], sources, folders, set(self.names))
         plan = Plan(source, (), source.schema, self.declarations.block_rows)
         plan = plan.select(name for name in self._chosen(source.schema) if name in source.schema)
@@ -151,7 +155,7 @@ class Reader:
             wanted = {column.name: wanted[column.name] for column in folders}
         return as_declared(plan, wanted, self._opened.dates_are_text)
 
-    def _folder_columns(self, wanted: Mapping[str, Wanted]) -> list[Column]:
+    def _folder_columns(self, wanted: Mapping[str, Wanted], recorded: Schema) -> list[Column]:
         evidence = {
             name: of_text(arrays.strings(values).dictionary_encode(), ".", ())
             for name, values in self._folder_values.items()
@@ -161,6 +165,9 @@ class Reader:
         kinds = {
             name: Wanted("nominal") if one.words and wanted[name].kind is None else wanted[name]
             for name, one in evidence.items()
+        }
+        kinds |= {
+            n: Wanted.like(recorded[n]) for n in kinds if n in recorded and not wanted[n].kind
         }
         settled = settle([Witness("the folder names", evidence, ",")], kinds)
         return [replace(one.column, spelling=_unspelt(one.column)) for one in settled.values()]
@@ -173,6 +180,9 @@ def _unspelt(column: Column) -> Spelling:
 def as_declared(plan: Plan, wanted: Mapping[str, Wanted], find_dates: bool = False) -> Plan:
     """Convert the typed columns of a plan to what is wanted of them."""
     present = {name: wanted[name] for name in plan.schema if name in wanted}
+    for name, want in present.items():
+        if want.carried and would_change(plan.schema[name].type, want.type):
+            present[name] = Wanted(spelling=want.spelling)
     parsed = _settle_text(plan, present, find_dates)
     operations = []
     for name, want in present.items():

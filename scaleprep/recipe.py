@@ -9,7 +9,7 @@ from typing import Any
 from scaleprep.config import MB
 from scaleprep.dataset import Dataset, read
 from scaleprep.errors import ScaleprepError, unknown
-from scaleprep.formats.files import PathLike, find
+from scaleprep.formats.files import FORMATS, PathLike, find, suffixes
 from scaleprep.formats.text.stream import Text
 from scaleprep.pipeline import Pipeline
 from scaleprep.steps.base import Step, step_from_plain
@@ -47,9 +47,10 @@ class Recipe:
     def load(cls, path: PathLike) -> "Recipe":
         """Read and check a recipe file."""
         file, *others = find([path])
-        if others or file.size > MOST_BYTES:
+        if others or file.size > MOST_BYTES or suffixes(file.path)[0] in FORMATS:
             raise ScaleprepError(
-                f"{path} is not a recipe, which is one TOML file of at most 16 MB."
+                f"{path} is not a recipe, which is one TOML file of at most 16 MB. It comes before "
+                "the data."
             )
         text = Text.of(file, None).head(MOST_BYTES).decode("utf-8-sig", "replace")
         try:

@@ -47,7 +47,7 @@ class Selector(ABC):
             if isinstance(leaf, Named):
                 for name in leaf.names:
                     if name not in by_name and not name.startswith(pending):
-                        raise unknown("column", name, by_name)
+                        raise unknown("column", name, (n for n in by_name if n not in pending))
             elif isinstance(leaf, _Matching) and not any(
                 leaf.matches(column) is not False for column in by_name.values()
             ):
@@ -159,6 +159,8 @@ def as_selector(columns: object) -> Selector:
 
 
 def as_names(names: object) -> list[str]:
+    if names is None:
+        return []
     several = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     if not all(isinstance(name, str) for name in several):
         raise ScaleprepError(f"Columns are named by text, not by {names!r}.")

@@ -25,6 +25,7 @@ _COLUMN_FIELDS = ("kind", "levels", "doubt", "unreadable")
 
 def save(content: dict[str, Any], destination: Destination) -> None:
     """Store JSON's own types, any float, Arrow arrays and schemas, nested to any depth."""
+    require_replaceable(destination)
     tables: list[pa.Table] = []
     manifest = {
         "format": "scaleprep",
@@ -39,6 +40,16 @@ def save(content: dict[str, Any], destination: Destination) -> None:
             archive.writestr(f"arrays/{index}.arrows", as_ipc(table).to_pybytes())
     with destination.staged() as staging, staging.create("out") as sink:
         sink.write(packed.getvalue())
+
+
+def require_replaceable(destination: Destination) -> None:
+    if destination.system.exists(destination.path):
+        with destination.system.open(destination.path, "rb") as existing:
+            start = existing.read(64)
+        if start and b"manifest.json" not in start:
+            raise ScaleprepError(
+                f"{destination} is not a saved pipeline, so it is not replaced. Save elsewhere."
+            )
 
 
 def load(path: PathLike) -> dict[str, Any]:

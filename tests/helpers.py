@@ -57,6 +57,7 @@ def mixed(rows, seed=0):
             "skewed": gaps(skewed),
             "count": gaps(rng.poisson(3, rows)),
             "single": rng.normal(size=rows).astype("f4"),
+            "rank": rng.permutation(rows),
             "color": gaps(rng.choice(["red", "green", "blue"], rows, p=[0.6, 0.3, 0.1])),
             "flag": gaps(rng.random(rows) < 0.3),
             "label": np.sort(rng.choice(["a", "b", "c"], rows)),

@@ -102,3 +102,10 @@ def test_memory_must_be_a_size_that_can_work():
     for memory in ("lots", "10MB"):
         with refused(repr(memory)), sp.settings(memory=memory):
             pass
+
+
+def test_later_changes_to_a_frame_do_not_show():
+    frame = pd.DataFrame({"x": [1.0], "band": pd.cut([1], [0, 2])})
+    data = sp.read(frame)
+    frame.loc[0, "x"] = 99
+    assert as_dict(data) == {"x": [1], "band": ["(0, 2]"]}

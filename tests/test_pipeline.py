@@ -67,6 +67,20 @@ class TestNewFiles:
             prep.transform(file("zip;price;n\n1;1;1\n1;free;1\n", "new.csv")).to_arrow()
 
 
+def test_carried_columns_are_never_changed_to_fit_training(file):
+    trained = {"x": pa.array([1, 2], pa.int8()), "id": [1, 2], "f": pa.array([1, 2], pa.float32())}
+    prep = sp.Pipeline([sp.Scale("minmax")], keep=["id", "f"]).fit(trained)
+    expected = {"x": [999], "id": ["02134"], "f": [16777217]}
+    assert as_dict(prep.transform(file("x,id,f\n1000,02134,16777217\n"))) == expected
+    assert as_dict(prep.transform(expected | {"x": [1000]})) == expected
+
+
+def test_what_was_learned_in_32_bits_holds_in_64():
+    values = [0.7, 0.9, 1.3, 1.4]
+    fitted = sp.Discretize(bins=4).fit({"x": pa.array(values, pa.float32())})
+    assert as_dict(fitted.transform({"x": values}))["x"] == [0, 1, 2, 3]
+
+
 def test_a_headerless_file_may_lack_the_target(file):
     data = sp.read(file("0,yes\n4,no\n"), names=["x", "y"])
     fitted = sp.Scale("minmax").fit(data, "y")
@@ -88,7 +102,7 @@ def test_names_are_checked_before_any_row_is_read(file):
 @pytest.mark.parametrize(
     ("selector", "names"),
     [
-        (sp.numeric() - ["id", "count"], ["normal", "skewed", "single"]),
+        (sp.numeric() - ["id", "count"], ["normal", "skewed", "single", "rank"]),
         (sp.numeric() & sp.matching("s*"), ["skewed", "single"]),
         (sp.nominal() | sp.boolean() | "id", ["id", "color", "flag", "label"]),
         (sp.named("id", "flag") - sp.boolean(), ["id"]),

@@ -9,7 +9,7 @@ from bench.jobs import FLOATS
 
 def _decode(data, columns):
     def decode(path):
-        texts = [name for name in pq.read_schema(path).names if name not in FLOATS]
+        texts = [field.name for field in pq.read_schema(path) if field.type == "string"]
         file = pq.ParquetFile(path, read_dictionary=texts, pre_buffer=False, buffer_size=1 << 16)
         for _ in file.iter_batches(1 << 17, columns=columns, use_threads=False):
             pass
@@ -27,3 +27,6 @@ quantiles = moments
 
 def pipeline(data, output):
     _decode(data, None)
+
+
+sample = pca = pipeline

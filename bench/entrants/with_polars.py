@@ -65,3 +65,13 @@ def prepare(frame, output):
         ),
         *((pl.col(n) == value).alias(f"{n}={value}") for n in ENCODED for value in learned[n]),
     ).drop(ENCODED).sink_parquet(f"{output}/part.parquet", mkdir=True)
+
+
+def sample(data, output):
+    frame = _scan(data).with_row_index()
+    drawn = pl.col("index").sample(fraction=0.01, seed=0)
+    chosen = (
+        frame.select("index", "label").collect().group_by("label").agg(drawn)["index"].explode()
+    )
+    frame = frame.filter(pl.col("index").is_in(chosen.implode())).drop("index")
+    frame.sink_parquet(f"{output}/part.parquet", mkdir=True)

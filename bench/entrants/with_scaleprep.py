@@ -1,10 +1,9 @@
-from bench.jobs import FLOATS, RECIPE, SHARES
-from scaleprep import Recipe, statistics
-from scaleprep import quantiles as find_quantiles
+import scaleprep as sp
+from bench.jobs import CLUSTERS, COMPONENTS, FLOATS, RECIPE, SHARES
 
 
 def moments(data, output):
-    rows = statistics(data, FLOATS).to_pylist()
+    rows = sp.statistics(data, FLOATS).to_pylist()
     return {row["column"]: [row[k] for k in ("count", "mean", "std", "min", "max")] for row in rows}
 
 
@@ -12,9 +11,21 @@ describe = moments
 
 
 def quantiles(data, output):
-    return {name: values.tolist() for name, values in find_quantiles(data, SHARES, FLOATS).items()}
+    return {name: values.tolist() for name, values in sp.quantiles(data, SHARES, FLOATS).items()}
 
 
 def pipeline(data, output):
-    recipe = Recipe.load(RECIPE)
+    recipe = sp.Recipe.load(RECIPE)
     recipe.pipeline.fit_transform(recipe.read(data), recipe.target).write(output)
+
+
+def sample(data, output):
+    sp.sample(data, fraction=0.01, stratify="label").write(output)
+
+
+def pca(data, output):
+    return sp.PCA(COMPONENTS, standardize=False).fit(data).explained_variance_.tolist()
+
+
+def condense(data, output):
+    return [list(row.values())[:-1] for row in sp.condense(data, CLUSTERS).to_pylist()]

@@ -46,15 +46,17 @@ def run(
         overwrite: Replace the output and the saved pipeline if they exist.
         json: Print JSON.
     """
+    from scaleprep import store
+
     loaded = sp.Recipe.load(recipe)
     with running.applied():
         dataset = loaded.read(sources(data), **reading.options())
         if output is not None:
             check_output(dataset, output, overwrite)
         if save is not None:
-            dataset._destination(save, False, overwrite)
-            if Path(save).resolve() in {Path(path).resolve() for path in (recipe, output) if path}:
-                raise ScaleprepError(f"--save {save} would replace the recipe or the output.")
+            store.require_replaceable(dataset._destination(save, False, overwrite))
+            if output and Path(save).resolve() == Path(output).resolve():
+                raise ScaleprepError(f"--save {save} would replace the output. Save elsewhere.")
         result = loaded.pipeline.fit_transform(dataset, loaded.target)
         rows = None if output is None else result.write(output, overwrite)
     if save is not None:

@@ -57,6 +57,10 @@ class Reading:
     """Names for the columns, separated by commas."""
     date_order: str | None = None
     """dmy, mdy or ymd."""
+    quote: str | None = None
+    """The character around fields, or "none"."""
+    escape: str | None = None
+    """A backslash if one comes before each quote inside a field, or "none"."""
     skip: int | None = None
     """The number of lines above the header."""
     sheet: str | None = None

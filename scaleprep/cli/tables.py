@@ -97,7 +97,12 @@ def quantiles(
         label = "q"
         while label in found:
             label += "_"
-        columns = {n: pa.array(v) if v.dtype.kind in "mMO" else wrap(v) for n, v in found.items()}
+        columns = {
+            name: pa.array(values, dataset.schema[name].type)
+            if values.dtype.kind in "mMO"
+            else wrap(values)
+            for name, values in found.items()
+        }
         return pa.table({label: wrap(np.array(shares)), **columns})
 
     with running.applied():

@@ -12,6 +12,7 @@ from scaleprep.engine.graphs import Graph, as_table, program_for, runs_of, strea
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.program import Program
 from scaleprep.formats.source import Piece
+from scaleprep.schema import is_text
 
 
 def batches(plan: Plan, rows: int | None) -> Iterator[pa.RecordBatch]:
@@ -46,11 +47,20 @@ def _nullable(stored: pa.DataType) -> Any:
 
     if pa.types.is_integer(stored):
         return pd.api.types.pandas_dtype(str(stored).replace("int", "Int").replace("u", "U"))
-    return pd.BooleanDtype() if pa.types.is_boolean(stored) else None
+    if pa.types.is_boolean(stored):
+        return pd.BooleanDtype()
+    # Anything else would be a column of objects, which Dask turns into strings.
+    own = (
+        pa.types.is_floating,
+        pa.types.is_timestamp,
+        pa.types.is_duration,
+        pa.types.is_dictionary,
+    )
+    return None if is_text(stored) or any(test(stored) for test in own) else pd.ArrowDtype(stored)
 
 
 def to_dask(plan: Plan) -> Any:
-    """Every partition must have the same types, so integers and booleans are nullable ones."""
+    """Every partition must have the same types, so they are nullable or Arrow's own."""
     import dask.dataframe as dd
     from dask.dataframe.utils import clear_known_categories
     from dask.delayed import Delayed

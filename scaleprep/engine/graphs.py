@@ -88,9 +88,7 @@ def program_for(plan: Plan, taps: Sequence[Tap] | None = None) -> Program:
 
 def stream(plan: Plan) -> Iterator[Block]:
     """The blocks in order, read in this thread, one at a time, and small enough to decode."""
-    program = program_for(plan)
-    for block in program.blocks(plan.source.pieces):
-        yield from block.decodable(program.limit)
+    yield from program_for(plan).decodable_blocks(plan.source.pieces)
 
 
 def collect(plan: Plan) -> pa.Table:
@@ -102,8 +100,8 @@ def collect(plan: Plan) -> pa.Table:
 
 
 def as_table(program: Program, schema: pa.Schema, _: int, pieces: list[Piece]) -> pa.Table:
-    parts = (part for block in program.blocks(pieces) for part in block.decodable(program.limit))
-    return pa.Table.from_batches([part.to_batch(schema) for part in parts], schema)
+    batches = [block.to_batch(schema) for block in program.decodable_blocks(pieces)]
+    return pa.Table.from_batches(batches, schema)
 
 
 def scan(plan: Plan, taps: Sequence[Tap], label: str) -> list[Any]:

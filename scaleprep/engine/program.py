@@ -112,6 +112,10 @@ class Program:
     def blocks(self, pieces: Iterable[Piece]) -> Iterator[Block]:
         return filter(len, chain.from_iterable(map(self.apply, self.read(pieces))))
 
+    def decodable_blocks(self, pieces: Iterable[Piece]) -> Iterator[Block]:
+        """For whoever spells out their dictionaries' values."""
+        return chain.from_iterable(block.decodable(self.limit) for block in self.blocks(pieces))
+
 
 def _repeated(block: Block, counts: Ints, limit: BlockLimit) -> Iterator[Block]:
     ends = np.cumsum(counts)

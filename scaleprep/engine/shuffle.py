@@ -86,19 +86,18 @@ class _Scatter:
     buckets: int
 
     def fragments(self, pieces: list[Piece]) -> Iterator[dict[int, pa.Buffer]]:
-        for block in self.program.blocks(pieces):
-            for part in block.decodable(self.program.limit):
-                keys = mixed(part.ids, self.salt)
-                buckets = (keys >> 32) * self.buckets >> 32
-                order = np.argsort(buckets.astype(np.min_scalar_type(self.buckets)), kind="stable")
-                rows = pa.table(part.take(order).to_batch(self.schema))
-                rows = rows.append_column(_KEY, arrays.wrap(keys[order]))
-                counts = np.bincount(buckets.view(np.int64))
-                starts = np.cumsum(counts) - counts
-                yield {
-                    bucket: as_ipc(rows.slice(starts[bucket], counts[bucket]))
-                    for bucket in np.flatnonzero(counts).tolist()
-                }
+        for block in self.program.decodable_blocks(pieces):
+            keys = mixed(block.ids, self.salt)
+            buckets = (keys >> 32) * self.buckets >> 32
+            order = np.argsort(buckets.astype(np.min_scalar_type(self.buckets)), kind="stable")
+            rows = pa.table(block.take(order).to_batch(self.schema))
+            rows = rows.append_column(_KEY, arrays.wrap(keys[order]))
+            counts = np.bincount(buckets.view(np.int64))
+            starts = np.cumsum(counts) - counts
+            yield {
+                bucket: as_ipc(rows.slice(starts[bucket], counts[bucket]))
+                for bucket in np.flatnonzero(counts).tolist()
+            }
 
     def to_disk(self, folder: Path, _: int, pieces: list[Piece]) -> Ints:
         import partd

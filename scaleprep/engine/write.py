@@ -13,7 +13,7 @@ from scaleprep.formats.output import Staging
 from scaleprep.formats.sinks import Shape, Sink
 from scaleprep.formats.source import Piece, task_size
 from scaleprep.formats.text.writers import passes_for_values
-from scaleprep.schema import Schema, is_text
+from scaleprep.schema import Schema, is_text, require_keys
 from scaleprep.summaries import Counts
 from scaleprep.summaries.base import asking
 
@@ -25,7 +25,8 @@ def write(plan: Plan, staging: Staging, shape: Shape) -> int:
     program = program_for(plan)
     schema = _with_levels(plan) if shape.format == "arff" else plan.schema
     inside = Schema(column for column in schema.values() if column.name not in shape.partition_by)
-    sink = Sink(shape, inside, program.limit)
+    require_keys(shape.partition_by, schema)
+    sink = Sink(shape, inside, program.limit, Schema(schema[name] for name in shape.partition_by))
     sink.check()
     if shape.format == "csv":
         sink = replace(sink, as_text=_text_like_values(plan.select(inside)))
@@ -41,18 +42,19 @@ def write(plan: Plan, staging: Staging, shape: Shape) -> int:
         counts = [graph.add("join", partial(sink.join_parts, staging), *counts)]
     rows: int = sum(graph.compute(counts, "Writing"))
     if shape.partition_by and not rows:
-        replace(sink, shape=replace(shape, partition_by=()), schema=schema).write(staging, 0, [], 1)
+        whole = Sink(replace(shape, partition_by=()), schema, program.limit, Schema([]))
+        whole.write(staging, 0, [], 1)
     return rows
 
 
 def _write(
     program: Program, sink: Sink, staging: Staging, tasks: int, task: int, pieces: list[Piece]
 ) -> int:
-    return sink.write(staging, task, program.blocks(pieces), tasks)
+    return sink.write(staging, task, program.decodable_blocks(pieces), tasks)
 
 
 def _text_like_values(plan: Plan) -> frozenset[str]:
-    """Text columns that CSV must mark. One word among the first rows makes that needless."""
+    """Text columns that CSV must mark, since their first rows could pass for numbers."""
     texts = [name for name, column in plan.schema.items() if is_text(column.type)]
     head = next(stream(replace(plan.select(texts), block_rows=1024)), None) if texts else None
     found = frozenset(name for name in texts if head and passes_for_values(head[name]))

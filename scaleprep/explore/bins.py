@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Integral
 from typing import Literal
 
@@ -63,7 +64,9 @@ def _checked_bins(bins: object) -> int | Numbers:
         return int(bins)
     edges = np.array(bins if isinstance(bins, Sequence | np.ndarray) else [], object)
     numbers = edges.ndim == 1 and all(isinstance(edge, int | float | np.number) for edge in edges)
-    if not (numbers and 2 <= len(edges) <= MOST_BINS + 1 and (edges[1:] > edges[:-1]).all()):
+    if not (
+        numbers and 2 <= len(edges) <= MOST_BINS + 1 and all(a < b for a, b in pairwise(edges))
+    ):
         raise ScaleprepError(
             f"bins must be a number from 1 to {MOST_BINS:,}, or that many bins' edges in rising "
             "order, such as [0, 10, 100]."

@@ -39,7 +39,7 @@ def statistics(
     >>> round(table["std"][0].as_py(), 4)
     3.0277
     """
-    data, keys = read(data), as_names(by or ())
+    data, keys = read(data), as_names(by)
     require_columns(keys, data._names)
     names = [c.name for c in chosen_columns(data, columns, ("numeric", "boolean"), keys)]
     moments = tuple(Moments(name) for name in names)

@@ -8,9 +8,8 @@ import pyarrow as pa
 from scaleprep.block import Block, BlockLimit
 from scaleprep.formats.files import File
 from scaleprep.formats.memory import Slice
-from scaleprep.formats.parquet import schema_of, stored_schema
+from scaleprep.formats.parquet import folders_of, schema_of
 from scaleprep.formats.source import Piece, Source
-from scaleprep.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -51,11 +50,14 @@ def _reader(
 def open_file(file: File) -> Source:
     with file.open() as stream:
         stored = _reader(stream).schema
-    return Source(schema_of(stored, str(file)), [_Batches(file, tuple(stored.names))])
+    return Source(
+        schema_of(stored, str(file)),
+        [_Batches(file, tuple(stored.names))],
+        folders=folders_of(stored),
+    )
 
 
-def write(blocks: Iterable[Block], schema: Schema, sink: pa.NativeFile) -> None:
-    stored = stored_schema(schema)
+def write(blocks: Iterable[Block], stored: pa.Schema, sink: pa.NativeFile) -> None:
     # A file may not change its dictionaries from batch to batch.
     for index, field in enumerate(stored):
         if pa.types.is_dictionary(field.type):

@@ -28,9 +28,19 @@ def widened(left: pa.DataType, right: pa.DataType) -> pa.DataType | None:
         wide = pa.unify_schemas(schemas, promote_options="permissive").types[0]
     except (pa.ArrowTypeError, pa.ArrowInvalid):
         return None
+    if pa.types.is_decimal128(wide) and any(map(pa.types.is_integer, both)):
+        wide = pa.decimal128(38, wide.scale)  # Arrow's own choice is a digit too short to cast to.
     if pa.types.is_dictionary(left) and pa.types.is_dictionary(right):
         return pa.dictionary(pa.int32(), wide, left.ordered and right.ordered)
     return wide
+
+
+def would_change(found: pa.DataType, wanted: pa.DataType) -> bool:
+    """Whether converting may succeed and yet lose something: leading zeros, or a time zone."""
+    if is_text(found):
+        return kind_of(value_type(wanted)) == "numeric"
+    both = pa.types.is_timestamp(found) and pa.types.is_timestamp(wanted)
+    return bool(both and bool(found.tz) != bool(wanted.tz))
 
 
 def as_wanted(found: Column, wanted: Wanted) -> Column:
@@ -38,6 +48,8 @@ def as_wanted(found: Column, wanted: Wanted) -> Column:
     kind, stored = wanted.kind or found.kind, found.type
     if wanted.type is not None:
         stored = widened(wanted.type, stored) or wanted.type
+        if wanted.type == pa.float32() and not wanted.carried:
+            stored = wanted.type  # What was learned of 0.7 in 32 bits must hold for 0.7 in 64.
         if is_text(stored):
             stored = wanted.type if is_text(wanted.type) else stored
     elif pa.types.is_null(stored) and kind != "numeric":

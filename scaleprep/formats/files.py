@@ -41,7 +41,10 @@ FORMATS = {
 }
 COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
 _SIGNATURES = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
-_NOT_DATA = (".md", ".json", ".yaml", ".yml", ".toml", ".html", ".pdf", ".crc", ".log", ".py")
+SEPARATOR_OF = {".tsv": "\t", ".tab": "\t", ".psv": "|"}
+_NOTES = re.compile(
+    r".*\.(md|ya?ml|toml|ini|html|pdf|crc|md5|sha\d+|log|py|scaleprep)|(readme|licen[sc]e)(\.txt)?"
+)
 
 
 def suffixes(path: str) -> tuple[str, str | None]:
@@ -79,6 +82,8 @@ class File:
     """Changes whenever the content does."""
     partitions: tuple[tuple[str, str | None], ...] = ()
     """The `key=value` folders above the file."""
+    folder: str | None = None
+    """The folder that was named to read all that is in it, this file among the rest."""
 
     def __str__(self) -> str:
         return label(self.system, self.path)
@@ -131,12 +136,21 @@ def find(paths: Sequence[PathLike]) -> list[File]:
     if not paths:
         raise ScaleprepError("The list of files to read is empty.")
     found = [
-        (system, *match) for system, path in map(locate, paths) for match in _list(system, path)
+        (system, path, *match)
+        for system, path in map(locate, paths)
+        for match in _list(system, path)
     ]
-    root = posixpath.commonprefix([f"{root}/" for _, root, _ in found]).rpartition("/")[0]
+    root = posixpath.commonprefix([f"{root}/" for _, _, root, _ in found]).rpartition("/")[0]
     return [
-        File(system, info["name"], info["size"], _stamp(info), _partitions(info["name"], root))
-        for system, _, info in found
+        File(
+            system,
+            info["name"],
+            info["size"],
+            _stamp(info),
+            _partitions(info["name"], root),
+            own_root if own_root == path.rstrip("/") else None,
+        )
+        for system, path, own_root, info in found
     ]
 
 
@@ -168,12 +182,16 @@ def _list(system: AbstractFileSystem, path: str) -> list[tuple[str, dict[str, An
         else:
             raise ScaleprepError(f"There is no file or folder {name}.")
         paths = {file for match in matches for file in _data_files(system, *match, root)}
+        if root == path.rstrip("/") and {suffixes(p)[0] for p in paths} - {".json", ".jsonl"}:
+            paths = {file for file in paths if suffixes(file)[0] != ".json"}  # Notes on the rest.
         if not paths:
             raise ScaleprepError(f"{name} holds or matches no data files. Check the path.")
         for folder in {root, *map(posixpath.dirname, paths)}:
             if system.exists(f"{folder}/{UNFINISHED}"):
                 raise ScaleprepError(f"{label(system, folder)} was never finished. Write it again.")
-        return [(root, _followed(system, file)) for file in sorted(paths, key=_natural)]
+        found = [(root, _followed(system, file)) for file in sorted(paths, key=_natural)]
+        # Spark and Hive leave an empty part for a task with no rows.
+        return [one for one in found if one[1]["size"] or not is_part(one[1]["name"])] or found
     except OSError as error:
         raise ScaleprepError(f"{name} cannot be listed: {error}") from None
 
@@ -186,7 +204,7 @@ def _data_files(system: AbstractFileSystem, path: str, maybe_folder: bool, root:
     return [
         file
         for entry in system.ls(path, detail=True)
-        if entry["name"].rstrip("/") != path.rstrip("/") and not _is_companion(entry["name"])
+        if entry["name"].rstrip("/") != path.rstrip("/") and not _is_note(entry)
         for file in _data_files(system, entry["name"], entry["type"] != "file", root)
     ]
 
@@ -195,9 +213,14 @@ def _is_marker(name: str) -> bool:
     return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
 
 
-def _is_companion(path: str) -> bool:
-    name = posixpath.basename(path).lower()
-    return "=" not in name and (name.endswith(_NOT_DATA) or name.startswith(("readme", "license")))
+def _is_note(entry: dict[str, Any]) -> bool:
+    name = posixpath.basename(entry["name"]).lower()
+    return entry["type"] == "file" and bool(_NOTES.fullmatch(name))
+
+
+def is_part(path: str) -> bool:
+    """Whether a file is named as ours and other writers name the parts of a table."""
+    return bool(re.match(r"\.?(part[-._]\d|\d{5,}[._])", posixpath.basename(path)))
 
 
 def _followed(system: AbstractFileSystem, path: str) -> dict[str, Any]:

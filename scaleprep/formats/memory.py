@@ -2,16 +2,16 @@
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
 from scaleprep.block import Block, BlockLimit
 from scaleprep.errors import ScaleprepError
-from scaleprep.formats.parquet import schema_of
+from scaleprep.formats.parquet import schema_of, with_levels
 from scaleprep.formats.source import Piece, Source, task_size
-from scaleprep.schema import Schema, is_text
+from scaleprep.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class _DaskPartition(Piece):
         return self.key
 
     def given(self, result: Any) -> Piece:
-        return Slice(_from_pandas(result), 0, f"partition {self.index}")
+        return Slice(_to_arrow(result), 0, f"partition {self.index}")
 
     def blocks(self, columns: Sequence[str], limit: BlockLimit) -> Iterator[Block]:
         from dask.delayed import Delayed
@@ -83,12 +83,23 @@ def open_table(table: Any) -> Source:
         partitions = table.to_delayed()
         graph = dict(partitions[0].dask)
         pieces = [_DaskPartition(part.key, i, graph) for i, part in enumerate(partitions)]
-        sample = _from_pandas(table._meta_nonempty)
-        return Source(schema_of(sample.schema, "The table"), pieces, False, graph)
+        # Only values show what a column of objects holds, or which categories there are.
+        vague = any(dtype in (object, "category") for dtype in table.dtypes)
+        sample = _to_arrow(table.partitions[0].compute() if vague else table._meta_nonempty)
+        return Source(_schema_of(sample), pieces, False, graph)
     table = _to_arrow(table)
     rows = max(1, len(table) * task_size(table.nbytes) // max(table.nbytes, 1))
     slices = [Slice(table.slice(start, rows), start) for start in range(0, len(table), rows)]
-    return Source(_with_levels(schema_of(table.schema, "The table"), table), slices)
+    return Source(_schema_of(table), slices)
+
+
+def _schema_of(table: pa.Table) -> Schema:
+    return with_levels(schema_of(table.schema, "The table"), lambda name: table[name].chunks)
+
+
+def snapshot(table: Any) -> Any:
+    """Arrow shares a frame's memory. While a shallow copy lives, pandas copies before writing."""
+    return table.copy(deep=False) if _is_a(table, "pandas", "DataFrame") else table
 
 
 def _to_arrow(table: Any) -> pa.Table:
@@ -122,17 +133,10 @@ def _from_pandas(frame: Any) -> pa.Table:
     """A named index is data. An unnamed one is only the rows' positions."""
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = (frame.reset_index(named) if named else frame).rename(columns=str)
+    for name, dtype in frame.dtypes.items():
+        if hasattr(getattr(dtype, "categories", None), "closed"):  # The intervals of `pandas.cut`.
+            frame[name] = frame[name].cat.rename_categories(str)
     return pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
-
-
-def _with_levels(schema: Schema, table: pa.Table) -> Schema:
-    columns = dict(schema)
-    for name, column in schema.items():
-        ordered = pa.types.is_dictionary(column.type) and column.type.ordered
-        if ordered and is_text(column.type) and table[name].num_chunks:
-            levels = table[name].unify_dictionaries().chunk(0).dictionary.drop_null()
-            columns[name] = replace(column, levels=tuple(levels.to_pylist()))
-    return Schema(columns.values())
 
 
 def whole(column: pa.ChunkedArray) -> pa.Array:

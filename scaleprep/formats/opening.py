@@ -1,9 +1,11 @@
 """Choosing the reader for a set of files, and reading their headers."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+from scaleprep.errors import ScaleprepError, listing
 from scaleprep.formats import arrow, parquet
 from scaleprep.formats.files import File, format_of
 from scaleprep.formats.source import Opened, Options, RunTasks, Source, Wanted
@@ -23,7 +25,16 @@ def open_files(files: Sequence[File], options: Options, run: RunTasks) -> Opened
         texts = [Text.of(file, options.encoding) for file in files]
         return replace(already_typed(jsonl.sources(texts, run)), dates_are_text=True)
     layouts = [_layout(file, name, options) for file in files]
-    names = {name: None for one in layouts for name in one.names}
+    names = Counter(name for one in layouts for name in one.names)
+    for odd in (
+        one for one in layouts if len(layouts) > 1 and {names[n] for n in one.names} == {1}
+    ):
+        other = layouts[odd is layouts[0]]
+        raise ScaleprepError(
+            f"{odd.text.file} has the columns {listing(odd.names)} and {other.text.file} has "
+            f"{listing(other.names)}, with none in common. Leave one out with a glob or, if only "
+            "some files have a header, give them all one."
+        )
     return Opened(list(names), partial(delimited.sources, layouts), settles_kinds=True)
 
 

@@ -13,7 +13,16 @@ from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from scaleprep.errors import ScaleprepError
-from scaleprep.formats.files import FORMATS, UNFINISHED, File, PathLike, label, locate, suffixes
+from scaleprep.formats.files import (
+    FORMATS,
+    UNFINISHED,
+    File,
+    PathLike,
+    is_part,
+    label,
+    locate,
+    suffixes,
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,13 @@ class Destination:
             raise ScaleprepError("The output path is empty. Name a file or folder.")
         system, located = locate(path)
         destination = cls(system, _real(system, located), is_folder, overwrite)
+        for folder in {file.folder for file in inputs if type(file.system) is type(system)}:
+            inside = folder and destination.path.startswith(f"{_real(system, folder)}/")
+            if inside and not posixpath.basename(destination.path).endswith(".scaleprep"):
+                raise ScaleprepError(
+                    f"{destination} is inside the input folder, so it would be read along with it "
+                    "from now on. Write elsewhere."
+                )
         for file in inputs:
             for read in {_real(file.system, file.path), _real_folder(file.system, file.path)}:
                 if type(file.system) is type(system) and f"{read}/".startswith(
@@ -90,7 +106,11 @@ class Destination:
                 f"{self} already exists. Choose another path, or replace it with overwrite=True "
                 "(--overwrite)."
             )
-        strangers = [path for path in held if self.is_folder and not _is_part(path)]
+        strangers = [
+            path
+            for path in held
+            if self.is_folder and not _belongs_to_table(path[len(self.path) :])
+        ]
         if strangers:
             raise ScaleprepError(
                 f"{self} holds files that are not parts of a table, such as "
@@ -166,11 +186,15 @@ def _real_folder(system: AbstractFileSystem, path: str) -> str:
     return f"{_real(system, folder)}/{name}"
 
 
-def _is_part(path: str) -> bool:
-    name = posixpath.basename(path)
-    if name in ("_SUCCESS", UNFINISHED, ".DS_Store", "_metadata", "_common_metadata"):
-        return True
-    extension = suffixes(name.removesuffix(".crc"))[0]
-    return FORMATS.get(extension) == "parquet" or (
-        name.startswith("part-") and extension in FORMATS
+def _belongs_to_table(inside: str) -> bool:
+    *folders, name = inside.strip("/").split("/")
+    markers = (
+        "_SUCCESS",
+        "._SUCCESS.crc",
+        UNFINISHED,
+        ".DS_Store",
+        "_metadata",
+        "_common_metadata",
     )
+    is_table = suffixes(name.removesuffix(".crc"))[0] in FORMATS and is_part(name)
+    return all("=" in folder for folder in folders) and (is_table or name in markers)

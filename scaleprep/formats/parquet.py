@@ -1,8 +1,10 @@
 """Reading Parquet a few row groups at a time, in blocks whatever the row groups' size."""
 
 import json
-from collections.abc import Iterator, Sequence
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 
 import pyarrow as pa
@@ -13,9 +15,11 @@ from scaleprep.config import MB
 from scaleprep.errors import ScaleprepError
 from scaleprep.formats.files import File
 from scaleprep.formats.source import Piece, Source, bundled, task_size
-from scaleprep.schema import KINDS, Column, Schema, is_text
+from scaleprep.schema import KINDS, Column, Schema, Value, is_text
 
-KINDS_KEY = b"scaleprep.kinds"
+KINDS_KEY, FOLDERS_KEY = b"scaleprep.kinds", b"scaleprep.folders"
+_SKEW = 16
+"""How much longer than their average the strings of one block may be, and still fit."""
 
 
 @dataclass(frozen=True)
@@ -40,12 +44,13 @@ class _RowGroups(Piece):
         with self.file.open() as stream:
             footer = pq.ParquetFile(stream)
             leaves = _leaves(footer, columns)
+            has_bytes = any(map(_is_bytes, footer.schema_arrow.types))
             for index, span in needed.items():
                 if not span:
                     continue
                 group = footer.metadata.row_group(index)
                 chunks = {leaf: group.column(leaf) for leaf in leaves}
-                width = sum(map(_decoded_bytes, chunks.values())) / max(group.num_rows, 1)
+                size = sum(_decoded_bytes(chunk, limit) for chunk in chunks.values())
                 encoded = [i for i, text in leaves.items() if text and _is_dictionary(chunks[i])]
                 # Only with both of these options does a large row group stream in bounded memory.
                 reader = pq.ParquetFile(
@@ -56,13 +61,14 @@ class _RowGroups(Piece):
                     buffer_size=1 << 16,
                     page_checksum_verification=True,
                 ).reader
-                row, rows = span.start, min(limit.rows_at(width), len(span))
+                row, rows = span.start, min(limit.rows_at(size / group.num_rows), len(span))
                 for batch in reader.iter_batches(rows, [index], list(leaves), use_threads=False):
                     arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
                     block = Block(arrays, range(row, row + len(batch)), name)
                     row += len(block)
                     del batch
-                    yield block
+                    # Unlike text, bytes do not stay encoded on their way.
+                    yield from block.decodable(limit) if has_bytes else [block]
                     if row >= span.stop:
                         break
 
@@ -80,7 +86,33 @@ def open_file(file: File, total_size: int) -> Source:
         )
         for bundle in bundled(range(len(groups)), sizes, task_size(total_size))
     ]
-    return Source(schema_of(footer.schema_arrow, str(file)), pieces)
+    schema = with_levels(schema_of(footer.schema_arrow, str(file)), partial(_dictionaries, pieces))
+    return Source(schema, pieces, folders=folders_of(footer.schema_arrow))
+
+
+def _dictionaries(pieces: Sequence[Piece], name: str) -> list[pa.Array]:
+    first_rows = BlockLimit(MB, needed=lambda rows: 1)
+    return [block[name] for piece in pieces for block in piece.blocks([name], first_rows)]
+
+
+def with_levels(schema: Schema, parts_of: Callable[[str], Sequence[pa.Array]]) -> Schema:
+    """Declare the values of ordered dictionaries, which some parts of each column show."""
+    columns = dict(schema)
+    for name, column in schema.items():
+        if pa.types.is_dictionary(column.type) and column.type.ordered and not column.levels:
+            known = (part.dictionary for part in parts_of(name) if hasattr(part, "dictionary"))
+            levels = dict.fromkeys(level for one in known for level in one.drop_null().to_pylist())
+            if levels and all(isinstance(level, Value) for level in levels):
+                columns[name] = replace(column, levels=tuple(levels))
+    return Schema(columns.values())
+
+
+def folders_of(stored: pa.Schema) -> Schema | None:
+    try:
+        recorded = b64decode((stored.metadata or {})[FOLDERS_KEY])
+        return schema_of(pa.ipc.read_schema(pa.py_buffer(recorded)), "The folders")
+    except (KeyError, ValueError, OSError):
+        return None
 
 
 def schema_of(stored: pa.Schema, where: str) -> Schema:
@@ -104,32 +136,45 @@ def schema_of(stored: pa.Schema, where: str) -> Schema:
         raise ScaleprepError(f"{where}: {error}") from None
 
 
-def stored_schema(schema: Schema) -> pa.Schema:
-    """The Arrow schema, with a note of the kinds that types alone would not give back."""
+def stored_schema(schema: Schema, folders: Schema | None = None) -> pa.Schema:
+    """The Arrow schema, with notes of what types and folder names alone would not give back."""
     recorded = {
         column.name: [str(column.type), column.kind, column.levels]
         for column in schema.values()
         if column.levels or column.kind != Column.of(column.field).kind
     }
-    return schema.to_arrow().with_metadata({KINDS_KEY: json.dumps(recorded)} if recorded else {})
+    notes = {KINDS_KEY: json.dumps(recorded).encode()} if recorded else {}
+    if folders:
+        notes[FOLDERS_KEY] = b64encode(stored_schema(folders).serialize())
+    return schema.to_arrow().with_metadata(notes)
 
 
 def _leaves(footer: pq.ParquetFile, columns: Sequence[str]) -> dict[int, bool]:
-    """The stored columns behind these names, and whether each is plain text.
+    """The stored columns behind these names, and whether each is plain text or bytes.
 
     Asking pyarrow for names would confuse a column "a.b" with the field b of a column "a".
     """
     wanted = set(columns)
-    texts = {field.name for field in footer.schema_arrow if is_text(field.type)}
+    texts = {
+        field.name for field in footer.schema_arrow if is_text(field.type) or _is_bytes(field.type)
+    }
     paths = enumerate(footer.reader.column_paths)
     return {leaf: path[0] in texts for leaf, path in paths if path[0] in wanted}
 
 
-def _decoded_bytes(chunk: pq.ColumnChunkMetaData) -> int:
-    return int(max(chunk.total_uncompressed_size, 8 * chunk.num_values))
+def _is_bytes(stored: pa.DataType) -> bool:
+    return stored in (pa.binary(), pa.large_binary())
+
+
+def _decoded_bytes(chunk: pq.ColumnChunkMetaData, limit: BlockLimit) -> int:
+    size = int(max(chunk.total_uncompressed_size, 8 * chunk.num_values))
+    long = chunk.physical_type == "BYTE_ARRAY" and chunk.total_uncompressed_size > limit.size
+    return size * _SKEW if long else size
 
 
 def _is_dictionary(chunk: pq.ColumnChunkMetaData) -> bool:
     """Whether text is stored as codes. If not, a dictionary would grow with the row group."""
     beyond_codes = chunk.total_uncompressed_size - 3 * chunk.num_values
-    return bool(chunk.has_dictionary_page and beyond_codes < min(3 * chunk.num_values, 8 * MB))
+    # Writers give up on a dictionary once it passes a megabyte.
+    most = min(max(3 * chunk.num_values, 1.1 * MB), 8 * MB)
+    return bool(chunk.has_dictionary_page and beyond_codes < most)

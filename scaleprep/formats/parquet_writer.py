@@ -11,16 +11,16 @@ import pyarrow.parquet as pq
 
 from scaleprep import arrays
 from scaleprep.block import Block
-from scaleprep.formats.parquet import stored_schema
-from scaleprep.schema import Schema, is_text
+from scaleprep.schema import is_text
 
 _ROW_GROUP_ROWS = 1 << 20
 _SAMPLE_ROWS = 8192
 _DICTIONARY_VALUES = 100_000
 
 
-def write(blocks: Iterable[Block], schema: Schema, sink: pa.NativeFile, group_bytes: int) -> None:
-    declared = stored_schema(schema)
+def write(
+    blocks: Iterable[Block], declared: pa.Schema, sink: pa.NativeFile, group_bytes: int
+) -> None:
     blocks = iter(blocks)
     first = next(blocks, None)
     held = pa.schema([_as_held(field, first) for field in declared])

@@ -12,15 +12,15 @@ import pyarrow as pa
 from scaleprep.block import Block, BlockLimit, cast
 from scaleprep.errors import ScaleprepError, listing, unknown
 from scaleprep.formats import arrow, parquet_writer
-from scaleprep.formats.files import FORMATS, PathLike, suffixes
+from scaleprep.formats.files import FORMATS, SEPARATOR_OF, PathLike, suffixes
 from scaleprep.formats.output import Staging
+from scaleprep.formats.parquet import stored_schema
 from scaleprep.formats.text.writers import Arff, Csv
 from scaleprep.schema import Schema, kind_of, value_type
 from scaleprep.summaries.groups import sorted_into_groups
 
 WRITTEN = ("parquet", "csv", "arff", "arrow")
 MOST_PARTITIONS = 10_000
-_SEPARATORS = {".tsv": "\t", ".tab": "\t", ".psv": "|"}
 
 
 @dataclass(frozen=True)
@@ -62,21 +62,23 @@ class Sink:
     schema: Schema
     """The columns inside the files, which leaves out those that name folders."""
     limit: BlockLimit
+    folders: Schema
     as_text: frozenset[str] = frozenset()
 
     @property
     def text(self) -> Csv | Arff | None:
         if self.shape.format == "arff":
             return Arff(self.schema, self.shape.name.split(".")[0] or "table", self.shape.sparse)
-        separator = _SEPARATORS.get(suffixes(self.shape.name)[0], ",")
+        separator = SEPARATOR_OF.get(suffixes(self.shape.name)[0], ",")
         return Csv(self.schema, separator, self.as_text) if self.shape.format == "csv" else None
 
     def check(self) -> None:
         """Refuse columns that the format cannot hold."""
         if not self.schema:
             raise ScaleprepError("There are no columns to write. Leave one out of partition_by.")
-        for column in self.schema.values():
-            if self.text and kind_of(value_type(column.type)) in ("items", "other"):
+        for column in self.schema.values() if self.text else ():
+            stored = value_type(column.type)
+            if kind_of(stored) in ("items", "other") or pa.types.is_duration(stored):
                 raise ScaleprepError(
                     f"Column {column.name!r} holds {column.type}, which {self.shape.format} "
                     "cannot. Write Parquet, or leave the column out with columns=."
@@ -129,10 +131,12 @@ class Sink:
             text.write(blocks, stream)
             stream.close()
         elif self.shape.format == "arrow":
-            arrow.write(blocks, self.schema, sink)
+            arrow.write(blocks, stored_schema(self.schema, self.folders), sink)
         else:
             group_bytes = min(2 * self.limit.size, (self.shape.file_size or 1 << 62) // 8)
-            parquet_writer.write(blocks, self.schema, sink, group_bytes)
+            parquet_writer.write(
+                blocks, stored_schema(self.schema, self.folders), sink, group_bytes
+            )
 
     def _by_folder(self, blocks: Iterable[Block]) -> Iterable[tuple[str, list[Block]]]:
         names = self.shape.partition_by

@@ -50,6 +50,8 @@ class Source:
     graph: Mapping[Any, Any] = field(default_factory=dict)
     owned: object = None
     """Whatever must live as long as the pieces are read, such as their scratch folder."""
+    folders: Schema | None = None
+    """The columns that the file's writer put in the names of its folders."""
 
 
 @dataclass(frozen=True)
@@ -60,16 +62,18 @@ class Wanted:
     levels: tuple[Value, ...] | None = None
     type: pa.DataType | None = None
     spelling: Spelling = field(default_factory=Spelling)
+    carried: bool = False
+    """No step uses the column, so it gets the type only if that changes no value."""
 
     @classmethod
-    def like(cls, trained: Column) -> "Wanted":
+    def like(cls, trained: Column, carried: bool = False) -> "Wanted":
         """A column that was empty or in doubt in training says nothing of its kind."""
         if pa.types.is_null(trained.type) or trained.doubt:
             stored = pa.string() if trained.doubt and not trained.unreadable else None
             return cls("nominal" if stored else None, type=stored, spelling=trained.spelling)
         # Undeclared values are an error only where their place in the order would be needed.
         levels = trained.levels if trained.kind == "ordinal" else None
-        return cls(trained.kind, levels, trained.type, trained.spelling)
+        return cls(trained.kind, levels, trained.type, trained.spelling, carried)
 
 
 class RunTasks(Protocol):
@@ -84,6 +88,8 @@ class Options:
 
     format: str | None = None
     separator: str | None = None
+    quote: str | None = None
+    escape: str | None = None
     decimal: str | None = None
     encoding: str | None = None
     header: bool | None = None

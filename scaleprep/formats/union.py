@@ -14,7 +14,7 @@ from scaleprep.errors import ScaleprepError
 from scaleprep.formats.conform import converted, widened
 from scaleprep.formats.files import File
 from scaleprep.formats.source import Piece, Source
-from scaleprep.schema import Column, Schema, is_text, kind_of
+from scaleprep.schema import Column, Schema, is_list, is_text, kind_of
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,15 @@ def _computable(stored: pa.DataType) -> pa.DataType:
     """Arrow cannot filter string views, and a narrow dictionary overflows when files unite."""
     if pa.types.is_dictionary(stored):
         return pa.dictionary(pa.int32(), _computable(stored.value_type), stored.ordered)
-    return pa.large_string() if stored == pa.string_view() else stored
+    if pa.types.is_struct(stored):
+        return pa.struct([part.with_type(_computable(part.type)) for part in stored])
+    if is_list(stored) or pa.types.is_fixed_size_list(stored):
+        inner = stored.value_field.with_type(_computable(stored.value_type))
+        large = pa.types.is_large_list(stored)
+        return pa.large_list(inner) if large else pa.list_(inner, getattr(stored, "list_size", -1))
+    return {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}.get(
+        stored.id, stored
+    )
 
 
 def _has_values(source: Source, name: str) -> bool:

@@ -172,8 +172,8 @@ def _leading_digits(data: Bytes, start: int, end: int) -> tuple[np.uint64, int, 
 def _number(data: Bytes, position: int, end: int, decimal: int) -> tuple[int, int]:
     """The flags and bits of a number, or no flags. `decimal` decides cases like 1,234."""
     byte = _at(data, position)
-    negative = byte == 45
-    position += negative | (byte == 43)
+    negative, plus = byte == 45, byte == 43
+    position += negative | plus
     if byte == 0xE2 and eight_bytes(data, position) & np.uint64(0xFFFFFF) == np.uint64(0x9288E2):
         negative, position = True, position + 3
     start = position
@@ -184,7 +184,8 @@ def _number(data: Bytes, position: int, end: int, decimal: int) -> tuple[int, in
     elif 1 <= count <= 3 and end - position >= 4:
         byte = _at(data, position)
         # A fourth digit after the mark, the usual case, rules out thousands.
-        if end - position == 4 or byte > 127 or not _is_digit(_at(data, position + 4)):
+        fourth = _is_digit(_at(data, position + 3)) and _is_digit(_at(data, position + 4))
+        if end - position == 4 or byte > 127 or not fourth:
             after, grouped, more, mark = _thousands(data, position, end, value)
             lone = (
                 more == 3
@@ -219,6 +220,7 @@ def _number(data: Bytes, position: int, end: int, decimal: int) -> tuple[int, in
             return 0, 0
         power += -as_int(exponent) if sign == 45 else as_int(exponent)
         flags, whole = flags | FRACTION, False
+    flags |= MAYBE_CODE if whole and plus and count >= 10 else 0
     if whole and count <= 19 and value <= np.uint64((1 << 63) - 1) + np.uint64(negative):
         if value > np.uint64(1 << 53) and np.uint64(np.float64(value)) != value:
             flags |= INEXACT

@@ -15,7 +15,8 @@ def apportioned(total: int, sizes: Ints, census: Census, salt: int) -> Ints:
     """Shares of a total in proportion to the sizes, by largest remainder. Ties fall at random."""
     whole = max(int(sizes.sum()), 1)
     products = sizes.astype(object if total * whole >= 1 << 63 else np.int64) * total
-    shares, remainders = (products // whole).astype(np.int64), (products % whole).astype(np.int64)
+    shares: Ints = (products // whole).astype(np.int64)
+    remainders = (products % whole).astype(np.int64)
     order = np.lexsort((hashing.remixed(census.hashes, salt), -remainders))
     shares[order[: total - shares.sum()]] += 1
     return shares

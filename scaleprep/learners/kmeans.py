@@ -38,7 +38,7 @@ def kmeans(names: tuple[str, ...], k: int, standardize: bool, salt: int) -> Lear
         raise ScaleprepError(f"{k:,} clusters need as many rows, and there are {rows:,}. Lower k.")
     size = max(min(SAMPLE_ROWS, _SAMPLE_VALUES // len(names)), 10 * k, 100)
     sample: Points = yield Sampled(names, size / rows, salt)
-    require_finite(names, ~np.isfinite(sample.points).all(axis=1))
+    require_finite(names, np.asarray(~np.isfinite(sample.points).all(axis=1)))
     # Distances come from products, which lose digits far from the origin.
     shift = np.sort(sample.points[:, :101])[:, min(len(sample.keys), 101) // 2]
     points = sample.points - shift[:, None]

@@ -51,14 +51,21 @@ class Ordering:
 
 
 def keys_of(data: Dataset, names: Names) -> tuple[str, ...]:
-    keys = tuple(as_names(names or ()))
+    keys = tuple(as_names(names))
     require_columns(keys, data._names)
     require_keys(keys, data.schema)
     return keys
 
 
 def at_most_one(verb: str, **options: object) -> None:
-    if len(given := [name for name, value in options.items() if value not in (None, False)]) > 1:
+    if (
+        len(
+            given := [
+                name for name, value in options.items() if value is not None and value is not False
+            ]
+        )
+        > 1
+    ):
         raise ScaleprepError(f"{verb} cannot take both {given[0]} and {given[1]}. Leave one out.")
 
 

@@ -1,6 +1,6 @@
 """Samples and shuffles."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Literal
 
@@ -17,7 +17,7 @@ from scaleprep.errors import BadValue, ScaleprepError, listing
 from scaleprep.formats.conform import converted
 from scaleprep.formats.text.values import spelt
 from scaleprep.kernels import Ints
-from scaleprep.kernels.hashes import mixed
+from scaleprep.kernels.hashes import Hashes, mixed
 from scaleprep.learners.draws import apportioned
 from scaleprep.sampling import parts
 from scaleprep.sampling.parts import Groups, Names
@@ -68,7 +68,7 @@ def sample(
         raise ScaleprepError("A sample needs its size as either n or fraction.")
     if isinstance(n, float) and 0 < n < 1:
         raise ScaleprepError(f"n is a number of rows. For a share, use fraction={n}.")
-    if (isinstance(n, Mapping) or allocation == "equal") and not stratify:
+    if (isinstance(n, Mapping) or allocation == "equal") and stratify is None:
         raise ScaleprepError("Sizes by stratum need stratify=, the columns that give the strata.")
     if n is not None and not isinstance(n, Mapping):
         n = at_least("n", n, 0)
@@ -191,7 +191,9 @@ def _of_groups(groups: Groups, n: int | None, fraction: float | None, replace: b
     return Operation.repeating(groups.keys.columns, function)
 
 
-def _times_drawn(hashed: Any, known: Any, counts: Ints, ids: Ints, *columns: pa.Array) -> Ints:
+def _times_drawn(
+    hashed: Callable[..., Hashes], known: Hashes, counts: Ints, ids: Ints, *columns: pa.Array
+) -> Ints:
     return counts.take(known.searchsorted(hashed(columns)), mode="clip")
 
 

@@ -166,9 +166,7 @@ def _dealt(rows: Ints, fold: int, k: int) -> Ints:
 
 def _require_enough(held: int, needed: int, what: str) -> None:
     if held < needed:
-        raise ScaleprepError(
-            f"These folds need {needed:,} {what}, and there are {held:,}. Lower k."
-        )
+        raise ScaleprepError(f"These folds need {needed:,} {what}, not {held:,}. Lower k.")
 
 
 def _by_time(plan: Plan, name: str) -> tuple[Ordering, Sketch]:
@@ -183,8 +181,8 @@ def _by_time(plan: Plan, name: str) -> tuple[Ordering, Sketch]:
     sketch: Sketch = learn(plan, asking(Ranks(name)))
     if sketch.missing:
         raise ScaleprepError(
-            f"{name!r} is missing in {sketch.missing:,} rows, which belong on neither side. Fill or "
-            "remove them first."
+            f"{name!r} is missing in {sketch.missing:,} rows, which belong on neither side. "
+            "Fill or remove them first."
         )
     return Ordering((name,), _earlier), sketch
 

@@ -15,7 +15,7 @@ from scaleprep.engine.plan import Operation
 from scaleprep.errors import NotFitted, ScaleprepError, listing
 from scaleprep.formats.files import PathLike
 from scaleprep.formats.output import Destination
-from scaleprep.formats.source import Options, Wanted
+from scaleprep.formats.source import Options
 from scaleprep.reading import Training, as_declared
 from scaleprep.schema import Column, Schema, require_columns
 from scaleprep.summaries import Learner
@@ -69,10 +69,11 @@ class Chain:
     def conformed(self, data: Dataset) -> Dataset:
         """The data as the training data was read, with its columns in that order."""
         trained, reader = self.training.schema, data._reader
-        if data._derived is None:
-            data = Dataset(reader.like(self.training))
-        present = set(data._names)
         used = {name: None for link in self.links for name in link.columns if name in trained}
+        training = replace(self.training, used=frozenset(used))
+        if data._derived is None:
+            data = Dataset(reader.like(training))
+        present = set(data._names)
         if absent := [name for name in used if name not in present]:
             raise ScaleprepError(
                 f"{reader} lacks {listing(absent)}, which the pipeline was fitted on. Its columns "
@@ -80,7 +81,7 @@ class Chain:
             )
         plan = data._plan
         if data._derived is not None:
-            plan = as_declared(plan, {name: Wanted.like(trained[name]) for name in trained})
+            plan = as_declared(plan, training.wanted())
         order = dict.fromkeys([*(name for name in trained if name in plan.schema), *plan.schema])
         return data._with(plan.select(order))
 

@@ -1,5 +1,6 @@
 """Filling missing values."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal
@@ -13,10 +14,10 @@ from scaleprep.errors import BadValue, ScaleprepError
 from scaleprep.formats.conform import converted
 from scaleprep.learners.counts import common_values
 from scaleprep.learners.quantiles import finite_quantiles
-from scaleprep.schema import Column, Value, is_text, value_type
+from scaleprep.schema import Column, Value, is_text, require_columns, value_type
 from scaleprep.selectors import OfKind, Selector, as_selector
 from scaleprep.steps.base import Step
-from scaleprep.steps.chain import Learned
+from scaleprep.steps.chain import Context, Learned
 from scaleprep.summaries import Counts, Learner, Measures, Missing, Moments, Ranks, Tally
 
 _Fill = tuple[pa.Array, int, int]
@@ -71,6 +72,11 @@ class Impute(Step):
         kinds = {bool: ("boolean",), int: ("numeric",), float: ("numeric",), str: ("nominal",)}
         return OfKind(kinds.get(type(self.value), ("numeric", "nominal", "boolean")))
 
+    def learn_all(self, columns: Sequence[Column], context: Context) -> Learner[dict[str, Learned]]:
+        if isinstance(self.value, dict):
+            require_columns(self.value, (column.name for column in columns))
+        return super().learn_all(columns, context)
+
     def learn(self, column: Column) -> Learner[Learned]:
         if self.method == "constant":
             fill = self._constant(column)
@@ -79,6 +85,8 @@ class Impute(Step):
             fill, missing, rows = yield from _mode(column)
         else:
             fill, missing, rows = yield from (_mean if self.method == "mean" else _median)(column)
+        if len(fill) and pa.types.is_decimal(column.type):
+            fill = _in_type(fill, column.type)
         effect = {"filled": missing / max(rows, 1)} if len(fill) else {"no_values_to_learn": True}
         return {"fill": fill, "indicator": self.indicator and missing > 0, "effect": effect}
 
@@ -90,8 +98,12 @@ class Impute(Step):
             fill = _in_type(arrays.single(value), column.type)
             levels = column.levels if column.kind == "ordinal" else None
             if fill.null_count or (levels and fill[0].as_py() not in levels):
-                raise BadValue("", 0)
-        except (BadValue, pa.ArrowException):
+                raise ValueError
+            if isinstance(value, int | float) and column.kind == "numeric":
+                rounding = 1e-3 if pa.types.is_floating(fill.type) else 1e-15
+                if not math.isclose(fill[0].as_py(), value, rel_tol=rounding):
+                    raise ValueError
+        except (BadValue, ValueError, pa.ArrowException):
             raise ScaleprepError(
                 f"Impute cannot put {value!r} in the {column.kind} column {column.name!r}. Give a "
                 f"value that fits, as in value={{{column.name!r}: ...}}."
@@ -109,6 +121,7 @@ class Impute(Step):
         return [filled, *[flag] * learned["indicator"]]
 
     def apply(self, learned: Learned, values: pa.Array) -> Sequence[pa.Array]:
+        values = arrays.as_numbers(values) if pa.types.is_null(values.type) else values
         filled = _filled(values, learned["fill"]) if len(learned["fill"]) else values
         return [filled, arrays.is_missing(values)] if learned["indicator"] else [filled]
 
@@ -126,8 +139,10 @@ class Impute(Step):
 def _mean(column: Column) -> Learner[_Fill]:
     moments: Measures = yield Moments(column.name)
     mean = np.array([moments.mean] if moments.count else [], float)
-    if pa.types.is_integer(column.type) and max(-moments.min, moments.max) >= arrays.EXACT_IN_FLOAT:
-        mean = mean.round()  # A fraction would make the column float, and round its values.
+    if pa.types.is_integer(column.type) and moments.is_huge:
+        # A fraction would make the column float, and round its values.
+        limits = np.iinfo(column.type.to_pandas_dtype())
+        mean = np.array([min(max(round(moments.exact_mean), limits.min), limits.max)], limits.dtype)
     return arrays.wrap(mean), int(moments.missing), int(moments.rows)
 
 

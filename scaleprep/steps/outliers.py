@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from fractions import Fraction
 from functools import partial
 from typing import Any, Literal
 
@@ -70,13 +71,16 @@ class Outliers(Step):
             moments, sketch = yield [Moments(column.name), Ranks(column.name)]
             lower = upper = float(moments.mean)
             spread = float(moments.std(0)) if moments.count else 0
+            if pa.types.is_integer(column.type) and moments.is_huge:
+                lower = upper = moments.exact_mean
         if not spread:
             return {"bounds": [-math.inf, math.inf], "effect": {"left_alone": True}}
         reach = spread * (int(self.factor) if float(self.factor).is_integer() else self.factor)
         low, high = lower - reach, upper + reach
         ends = sketch.values[[0, -1]].tolist()
         if isinstance(ends[0], int) and max(map(abs, ends)) > arrays.EXACT_IN_FLOAT:
-            low, high = math.floor(low), math.ceil(high)  # Clipping must not make these floats.
+            # Floats would round these, and clipping must not make the column float.
+            low, high = math.floor(lower - Fraction(reach)), math.ceil(upper + Fraction(reach))
         fewest, most = (count / sketch.rows for count in sketch.count_outside(low, high))
         effect = {_EFFECTS[self.action]: (fewest + most) / 2, "margin": (most - fewest) / 2}
         return {"bounds": [low, high], "effect": effect}
@@ -101,7 +105,7 @@ class Outliers(Step):
     def apply(self, learned: Learned, values: pa.Array) -> Sequence[pa.Array]:
         low, high = learned["bounds"]
         if (low, high) == (-math.inf, math.inf):
-            return [values]
+            return [arrays.as_numbers(values) if pa.types.is_null(values.type) else values]
         if self.action == "clip":
             return [_clipped(arrays.as_numbers(values), low, high)]
         nothing = pa.nulls(1, values.type)[0]

@@ -118,7 +118,7 @@ class PCA(MatrixStep):
     def _is_exact(self, width: int) -> bool:
         if (self.components or 0) > width:
             raise ScaleprepError(
-                f"PCA cannot find {self.components:,} components in {width:,} columns. Ask for fewer."
+                f"{width:,} columns cannot give {self.components:,} components. Ask for fewer."
             )
         if self.solver == "exact" and width > MOST_EXACT_COLUMNS:
             raise ScaleprepError(

@@ -54,9 +54,12 @@ class Scale(Step):
         return super().takes(column) and holds_numbers(column.type)
 
     def learn(self, column: Column) -> Learner[Learned]:
+        rest = 0.0
         if self.method == "standard":
             moments: Measures = yield Moments(column.name)
             center, scale = (float(moments.mean), moments.std(0)) if moments.count else (0.0, 0.0)
+            if pa.types.is_integer(column.type) and moments.is_huge:
+                center, rest = math.floor(moments.exact_mean), float(moments.exact_mean % 1)
         else:
             shares = [0, 0, 1] if self.method == "minmax" else [0.25, 0.5, 0.75]
             spread = yield from finite_quantiles(column.name, shares)
@@ -67,7 +70,12 @@ class Scale(Step):
                 f"The range of {column.name!r} is too wide for a float. List its extreme values in "
                 "missing=, or clip them first."
             )
-        return {"center": center, "scale": float(scale) or 1.0, "effect": {"no_spread": not scale}}
+        learned = {
+            "center": center,
+            "scale": float(scale) or 1.0,
+            "effect": {"no_spread": not scale},
+        }
+        return learned | ({"center_fraction": rest} if rest else {})
 
     def outputs(self, column: Column, learned: Learned | None) -> list[Column]:
         return [replace(column, kind="numeric", levels=None)]
@@ -81,7 +89,7 @@ class Scale(Step):
                 base = int(center) >> 12 << 12 if abs(center) > arrays.EXACT_IN_FLOAT else 0
                 numbers, center = (
                     ((numbers >> 12 << 12) - float(base)) + (numbers & 4095),
-                    center - base,
+                    center - base + learned.get("center_fraction", 0),
                 )
             np.subtract(numbers, float(center), out=out, dtype=np.float64)
             out /= learned["scale"]
@@ -94,7 +102,7 @@ class Scale(Step):
         if not isinstance(result, Measures):
             return result.mapped(lambda values: self.apply(learned, values)[0])
         # Rounding to 32 bits, or of an integer center, would show in the moments.
-        exact = column.type != pa.float32() and float(learned["center"]) == learned["center"]
+        exact = column.type != pa.float32() and abs(learned["center"]) < arrays.EXACT_IN_FLOAT
         return result.scaled(learned["center"], learned["scale"]) if exact else None
 
     def inverse_transform(self, data: Data) -> Dataset:

@@ -67,7 +67,7 @@ class Sampled(Summary[list[Points], Points]):
         return [Points(np.empty(0), np.empty((len(self.names), 0)))]
 
     def update(self, state: list[Points], block: Block) -> list[Points]:
-        keys = (mixed(block.ids, self.salt) >> 11).view(np.int64) * 2.0**-53
+        keys = (mixed(block.ids, self.salt) >> 11).view(np.int64) / 2.0**53
         chosen = np.flatnonzero(keys < self.chance)
         rows = block.take(chosen)
         points = arrays.stacked([rows[name] for name in self.names], len(rows))

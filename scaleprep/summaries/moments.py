@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,15 @@ class Measures:
     @property
     def mean(self) -> Any:
         return self._where(self.count > 0, lambda: self._field(k.PIVOT) + self._field(k.OFFSET))
+
+    @property
+    def exact_mean(self) -> Fraction:
+        """One column's mean, with the digits that a float loses for integers beyond 2**53."""
+        return Fraction(self._field(k.PIVOT)) + Fraction(self._field(k.OFFSET))
+
+    @property
+    def is_huge(self) -> bool:
+        return bool(max(-self.min, self.max) >= arrays.EXACT_IN_FLOAT)
 
     def std(self, ddof: int) -> Any:
         m2, unit = self._field(k.M2), self._field(k.UNIT)

@@ -44,5 +44,5 @@ def explanation(passes: list[dict[str, Any]], columns: int, typing_scan: bool) -
     if typing_scan:
         lines.append("Text is parsed once before these, to settle its types.")
     if passes:
-        lines.append("Columns with crowded quantiles or very many categories may add a pass.")
+        lines.append("Crowded quantiles, very many categories and 32-bit floats may add a pass.")
     return Report("\n".join(lines), {"passes": passes, "typing_scan": typing_scan})

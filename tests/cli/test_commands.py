@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -64,8 +65,8 @@ def test_convert(command):
         ("statistics", "Name the data"),
         ("quantiles table.csv -q half", "--q takes shares"),
         ("run recipe.toml table.csv -o table.csv --overwrite", "would replace the input"),
-        ("run recipe.toml table.csv --save recipe.toml --overwrite", "would replace the recipe"),
-        ("run table.csv recipe.toml", "not valid TOML"),
+        ("run recipe.toml table.csv --save recipe.toml --overwrite", "not a saved pipeline"),
+        ("run table.csv recipe.toml", "comes before the data"),
         ("apply recipe.toml table.csv -o out", "not a saved pipeline"),
         ("convert table.csv -o out.xml", "Cannot tell how to write"),
     ],
@@ -110,3 +111,28 @@ def test_a_job_loads_neither_pandas_nor_the_compiler(command):
     line = "run recipe.toml table.csv -o ready --overwrite"
     command(line)
     assert not loaded_by(line.split()) & {"pandas", "distributed", "numba.np.linalg"}
+
+
+def test_sample_and_shuffle(command):
+    rows = json.loads(command("sample table.csv -n a=1 -n b=1 --stratify c --json"))
+    assert sorted(row["c"] for row in rows) == ["a", "b"]
+    assert "and 200 more rows" in command("sample table.csv --fraction 100 --replace")
+    command("shuffle table.csv -o mixed.csv --seed 2")
+    assert_same("mixed.csv", sp.shuffle("table.csv", 2))
+
+
+def test_split_and_folds(command, file):
+    command("split table.csv -o parts --time x --at 5")
+    assert (as_dict("parts/train")["x"], as_dict("parts/test")["x"]) == ([1, -1], [5])
+    written = json.loads(command("folds table.csv -k 3 -o fold.csv.gz --json"))
+    assert [(one["rows"], one["output"]) for one in written][-1] == (1, "fold-3-test.csv.gz")
+    file("old", "out-test.csv")
+    assert "already exists" in command("split table.csv -o out.csv --test 1", status=1)
+    assert not Path("out-train.csv").exists()
+
+
+def test_histogram_and_condense(command):
+    bins = json.loads(command("histogram table.csv --column x --bins=-1,1,9 --json"))
+    assert [one["count"] for one in bins] == [2, 1]
+    rows = json.loads(command("condense table.csv -k 2 --columns x --json"))
+    assert rows == [{"x": 0, "weight": 2}, {"x": 5, "weight": 1}]

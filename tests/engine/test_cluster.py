@@ -63,6 +63,27 @@ def test_a_cluster_gives_the_same(cluster, form, tmp_path, tiny_tasks):
         assert_same(*pair)
 
 
+def test_a_cluster_reduces_alike(cluster, tiny_tasks, monkeypatch):
+    monkeypatch.setattr("scaleprep.engine.shuffle.BUCKET_BYTES", 50_000)
+
+    def reduced():
+        data = sp.read(mixed(3000))
+        prep = sp.Pipeline(
+            [sp.Balance("over"), sp.PCA(columns=["id", "rank"]), sp.Cluster(3, columns="pc1")]
+        )
+        shuffled = sp.shuffle(sp.sample(data, 4000, replace=True, stratify="color"))
+        batches = data.batches(format="numpy", columns="id", shuffle=True)
+        results = [shuffled, shuffled.head(9), *sp.split(shuffled, cluster="count")]
+        results += [prep.fit_transform(data, "label"), sp.histogram(data, "normal")]
+        results += [{"id": next(iter(batches))[:, 0]} for _ in range(2)]
+        return [sp.read(result).to_arrow() for result in results]
+
+    on_threads = reduced()
+    with Client(cluster):
+        for pair in zip(on_threads, reduced(), strict=True):
+            assert_same(*pair)
+
+
 def test_the_flights_recipe_from_the_command_line(cluster, shared, file, tmp_path):
     recipe = file('target = "arr_delay"' + RECIPE.format(binned="distance"), "recipe.toml")
     command = ["run", str(recipe), str(shared / "tables/flights.csv.gz"), "-o"]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import scaleprep as sp
 from scaleprep.formats.memory import Slice
@@ -114,3 +115,9 @@ def test_a_wide_scan_is_split_by_columns(reads):
     found = sp.quantiles({f"x{i}": column for i, column in enumerate(values)}, 0.5)
     assert [one[0] for one in found.values()] == np.median(values, axis=1).tolist()
     assert max(map(len, reads)) < 100
+
+
+def test_the_host_programs_blas_pool_is_left_as_it_was():
+    with threadpool_limits(3, "blas"):
+        sp.PCA().fit({"x": [1, 2]})
+        assert {one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas"} == {3}

@@ -97,3 +97,31 @@ def test_arrow_files_and_streams(tmp_path):
 def test_one_large_row_group_comes_in_bounded_blocks(parts):
     batches = sp.read(parts({"x": range(500_000)})).batches()
     assert max(map(len, batches)) <= 1 << 17
+
+
+def test_data_is_not_taken_for_notes(file, tmp_path):
+    for name in ("a/license_2023.csv", "a/LicensePlates/b.csv"):
+        file("x\n1\n", name)
+    for name in ("a/schema.json", "b/part-0.json", "b/more.jsonl"):
+        file('{"x": 1}', name)
+    file("", "b/part-1.json")
+    assert as_dict(tmp_path / "a") == as_dict(tmp_path / "b") == {"x": [1, 1]}
+
+
+def test_text_files_with_no_column_in_common_are_refused(file, tmp_path):
+    file("x,y\n1,2\n", "a.csv")
+    file("5,6\n7,8\n", "b.csv")
+    with refused("a.csv", "b.csv", "none in common"):
+        as_dict(tmp_path)
+
+
+@pytest.mark.parametrize("value", ["x" * 20_000, b"x" * 20_000], ids=["text", "bytes"])
+def test_long_repeated_values_come_in_bounded_blocks(tmp_path, value):
+    coded = pa.DictionaryArray.from_arrays(pa.array([0] * 10_000, pa.int32()), [value])
+    pq.write_table(pa.table({"x": coded}), tmp_path / "t.parquet", store_schema=False)
+    assert max(batch.nbytes for batch in sp.read(tmp_path).batches()) < 34e6
+
+
+def test_ordered_categories_keep_their_order(parts):
+    size = pa.DictionaryArray.from_arrays([2, 0], ["S", "M", "L"], ordered=True)
+    assert sp.read(parts({"size": size})).schema["size"].levels == ("S", "M", "L")

@@ -74,9 +74,27 @@ def test_the_input_is_never_replaced(path, tmp_path):
             sp.Scale().fit_transform(path).write(target, overwrite=True)
 
 
-def test_a_folder_of_other_things_is_never_replaced(file, tmp_path):
-    file("a,b\n", "out/thesis.csv")
-    with refused("thesis.csv"):
+def test_the_input_folder_is_not_added_to(tmp_path):
+    sp.read({"x": [1]}).write(tmp_path / "in")
+    with refused("inside the input folder"):
+        sp.read(tmp_path / "in").write(tmp_path / "in/ready")
+    with refused("not a saved pipeline"):
+        sp.Scale().fit(tmp_path / "in").save(tmp_path / "in/part-00000.parquet", overwrite=True)
+
+
+def test_partition_columns_keep_their_kind(tmp_path):
+    table = {"x": [1, 2], "version": ["1.1", "1.10"], "size": ["S", "L"]}
+    sp.read(table, types={"size": ["S", "L"]}).write(
+        tmp_path / "out", partition_by=["version", "size"]
+    )
+    assert as_dict(tmp_path / "out") == table
+    assert sp.read(tmp_path / "out").schema["size"].levels == ("S", "L")
+
+
+@pytest.mark.parametrize("name", ["thesis.csv", "customers.parquet", "raw/part-0.parquet"])
+def test_a_folder_of_other_things_is_never_replaced(file, tmp_path, name):
+    file("a,b\n", f"out/{name}")
+    with refused(name):
         sp.read({"x": [1]}).write(tmp_path / "out", overwrite=True)
 
 
@@ -113,3 +131,10 @@ def test_partitions_are_hive_folders_that_stay_inside(tmp_path):
 def test_text_cannot_hold_nested_columns(tmp_path):
     with refused("'a'", "Parquet"):
         sp.read(EVERY_TYPE).write(tmp_path / "out.csv")
+
+
+def test_every_type_survives_a_filter_and_dask():
+    plain = EVERY_TYPE.drop_columns(["uuid", "zoned", "coded"])
+    plain = plain.append_column("views", pa.array([["a"], None], pa.list_(pa.string_view())))
+    data = sp.Outliers(action="drop", columns="x").fit_transform(plain)
+    assert as_dict(data) == as_dict(data.to_dask()) == plain.to_pydict()

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import scaleprep as sp
-from scaleprep.steps.base import REGISTRY, step_from_plain
+from scaleprep.steps.base import REGISTRY, MatrixStep, step_from_plain
 from tests.helpers import assert_same, mixed, refused
 
 STEPS = [
@@ -21,16 +21,23 @@ STEPS = [
     sp.OneHot(),
     sp.OneHot(max_values=2, drop_first=True, columns=["color", "count", "flag"]),
 ]
+# These refuse missing values, and need some rows.
+ON_A_MATRIX = [
+    sp.PCA(columns=["single", "rank"]),
+    sp.PCA(1, whiten=True, solver="randomized", columns=["single", "rank"]),
+    sp.Cluster(3, standardize=True, columns=["single", "rank"]),
+]
+SUPERVISED = [sp.Balance("under"), sp.Balance("over", ratio=0.99)]
 TABLE = mixed(600)
 
 
-@pytest.fixture(params=STEPS, ids=repr)
+@pytest.fixture(params=STEPS + ON_A_MATRIX + SUPERVISED, ids=repr)
 def step(request):
     return dataclasses.replace(request.param)
 
 
 def test_every_step_is_here():
-    assert {step.recipe_name for step in STEPS} == set(REGISTRY)
+    assert {step.recipe_name for step in STEPS + ON_A_MATRIX + SUPERVISED} == set(REGISTRY)
 
 
 def test_block_size_and_tasks_change_nothing(step, request):
@@ -42,16 +49,25 @@ def test_block_size_and_tasks_change_nothing(step, request):
 @pytest.mark.parametrize("rows", [0, 1])
 def test_fits_on_and_applies_to_next_to_nothing(step, rows):
     few = TABLE.slice(0, rows)
-    assert len(step.fit_transform(few).to_arrow()) == rows
-    assert len(step.transform(TABLE).to_arrow()) == len(TABLE)
-    assert len(step.fit(TABLE).transform(few).to_arrow()) == rows
+    if isinstance(step, MatrixStep):
+        with refused("rows"):
+            step.fit(few)
+    else:
+        assert len(step.fit_transform(few, "label").to_arrow()) == rows
+        assert len(step.transform(TABLE).to_arrow()) == len(TABLE)
+    assert len(step.fit(TABLE, "label").transform(few).to_arrow()) == rows
 
 
 @pytest.mark.parametrize("typed", [True, False])
 def test_columns_with_no_values(step, typed):
     empty = {field.name: pa.nulls(4, field.type if typed else None) for field in TABLE.schema}
-    assert len(step.fit_transform(empty).to_arrow()) == 4
-    expected = step.fit(TABLE).transform(TABLE).to_arrow().schema.types
+    if isinstance(step, MatrixStep):
+        for attempt in (step.fit, lambda table: step.fit(TABLE).transform(table).to_arrow()):
+            with refused("'single', 'rank'", "Impute"):
+                attempt(empty)
+        return
+    assert len(step.fit_transform(empty, "label").to_arrow()) == 4
+    expected = step.fit(TABLE, "label").transform(TABLE).to_arrow().schema.types
     assert step.transform(empty).to_arrow().schema.types == expected
 
 
@@ -94,9 +110,9 @@ def test_the_recipe_form_is_the_same_step(step):
 
 
 def test_a_refit_leaves_earlier_results_alone(step):
-    result = step.fit_transform(TABLE)
+    result = step.fit_transform(TABLE, "label")
     before = result.to_arrow()
-    step.fit(mixed(99, seed=3))
+    step.fit(mixed(99, seed=3), "label")
     assert_same(result, before)
 
 

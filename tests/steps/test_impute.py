@@ -69,3 +69,17 @@ def test_the_summary_gives_the_share_filled():
     summary = sp.Impute().fit({"x": [1.0, None, np.nan, 1.0], "y": [None] * 4}).summary()
     effects = [row["effect"] for row in summary.to_dict()["steps"]]
     assert effects == [{"filled": 0.5}, {"no_values_to_learn": True}]
+
+
+@pytest.mark.parametrize("stored", [pa.float16(), pa.decimal32(4, 1)])
+def test_narrow_types_have_a_mode_and_refuse_what_they_cannot_hold(stored):
+    table = {"x": pa.array(["1.5", "1.5", None]).cast(stored)}
+    assert as_dict(sp.Impute("mode").fit_transform(table))["x"] == [1.5] * 3
+    assert as_dict(sp.OneHot(columns="x").fit_transform(table)) == {"x=1.5": [True, True, False]}
+    with refused("cannot put"):
+        sp.Impute("constant", value=-99999.25).fit(table)
+
+
+def test_a_misspelt_column_of_a_constant_is_named():
+    with refused("Did you mean 'age'"):
+        sp.Impute("constant", value={"agee": 3}, columns=["age"]).fit({"age": [1]})

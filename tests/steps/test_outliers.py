@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 import scaleprep as sp
-from tests.helpers import as_dict
+from tests.helpers import as_dict, refused
 
 TABLE = {"x": [1.0, 2.0, 3.0, 4.0, 5.0, 99.0, None], "y": [-99, 1, 2, 3, 4, 5, 3]}
 
@@ -64,3 +64,14 @@ def test_the_share_clipped_is_within_its_margin():
     effect = clip.summary().to_dict()["steps"][0]["effect"]
     share = (values > clip.bounds_["x"][1]).mean()
     assert abs(effect["clipped"] - share) <= effect["margin"] + 1e-12 < 0.001
+
+
+@pytest.mark.parametrize("method", ["iqr", "zscore"])
+def test_huge_integers_are_not_rounded_into_outliers(method):
+    table = {"x": [2**60 + 100 + i for i in range(40)]}
+    assert as_dict(sp.Outliers(method, action="clip").fit_transform(table)) == table
+
+
+def test_the_flag_replaces_no_column():
+    with refused("'outlier'", "already"):
+        sp.Outliers().fit({"outlier": [7, 8, 9]})

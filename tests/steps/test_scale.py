@@ -49,3 +49,8 @@ def test_integers_beyond_a_float_stay_apart():
 def test_text_is_refused_by_name():
     with refused("Scale takes numeric", "'color'"):
         sp.Scale(columns=["color"]).fit(mixed(5))
+
+
+def test_the_mean_of_huge_integers_is_exact():
+    table = {"same": [1700000000123456789] * 2, "near": [2**60 + 101, 2**60 + 102]}
+    assert as_dict(sp.Scale().fit_transform(table)) == {"same": [0, 0], "near": [-1, 1]}

@@ -13,11 +13,18 @@ from hypothesis import strategies as st
 
 from scaleprep.block import Block
 from scaleprep.summaries import By, Counts, Measures, Missing, Moments, Ranks, Rows, Zoom
+from scaleprep.summaries.clusters import NearestSums, Sampled
+from scaleprep.summaries.draws import Arrivals, Draw, LeastKeys, Strata
+from scaleprep.summaries.matrices import CoMoments, Scatter
 from tests.helpers import mixed
 
 ROWS = 30_000
 TABLE = mixed(ROWS).sort_by("normal").combine_chunks()
-WHOLE = Block({name: TABLE[name].chunk(0) for name in TABLE.column_names}, range(ROWS))
+WHOLE = Block({name: TABLE[name].chunk(0) for name in TABLE.column_names}, range(ROWS), origin=0)
+STRATA = Strata(("color", "flag"), "rank")
+CENSUS = STRATA.pack(STRATA.update(STRATA.empty(), WHOLE))
+WINDOWS = np.tile([*np.array([1e-5, 1e-4]).view(np.int64), 52, 0], (len(CENSUS.rows), 1))
+MATRIX = ("single", "rank", "id")
 SUMMARIES = [
     Rows(),
     Missing("skewed"),
@@ -33,6 +40,14 @@ SUMMARIES = [
     Counts("skewed"),
     Counts("flag"),
     By(("color", "flag"), (Moments("normal"), Counts("label"), Rows())),
+    STRATA,
+    Arrivals(Draw.of(STRATA, CENSUS.hashes, 1, replace=True), WINDOWS, (1, 9)),
+    LeastKeys(("normal",), 1, 500),
+    CoMoments(MATRIX),
+    CoMoments(MATRIX, diagonal=True),
+    CoMoments(MATRIX, onto=np.ones((3, 2))),
+    Sampled(MATRIX, 0.01, 1),
+    NearestSums(MATRIX, np.ones(3), np.ones(3), np.eye(3) * 999, 20),
 ]
 
 
@@ -48,6 +63,8 @@ def assert_alike(a, b):
         for figure in ("count", "missing", "infinite", "min", "max", "mean", "skew", "kurtosis"):
             np.testing.assert_allclose(getattr(a, figure), getattr(b, figure), 1e-9, 1e-11)
         np.testing.assert_allclose(a.std(1), b.std(1), 1e-12)
+    elif isinstance(a, Scatter):
+        assert_alike([a.rows, a.mean, a.products], [b.rows, b.mean, b.products])
     elif dataclasses.is_dataclass(a):
         assert_alike(list(vars(a).values()), list(vars(b).values()))
     elif isinstance(a, list | tuple) or (isinstance(a, np.ndarray) and a.dtype == object):
@@ -55,7 +72,7 @@ def assert_alike(a, b):
             assert_alike(*pair)
     elif isinstance(a, pa.Array):
         assert a.equals(b)
-    elif isinstance(a, np.ndarray) and a.dtype.kind == "f":
+    elif np.asarray(a).dtype.kind == "f":
         np.testing.assert_allclose(a, b, 1e-9, 1e-9)
     else:
         np.testing.assert_array_equal(a, b)

@@ -15,7 +15,10 @@ from scaleprep.schema import Value
 
 MOST_EXAMPLES = 11
 AMBIGUOUS = k.POINT_AND_THREE | k.COMMA_AND_THREE
-_AMOUNT = r"^\s*[-+(]?[$€£¥] ?-?\d[\d.,]*\)?\s*$|^\s*[-+]?\d[\d.,]*[ \x{a0}]?[%$€£¥]\s*$"
+_AMOUNT = (
+    r"^\s*([-+(]?[$€£¥] ?[-(]?\d[\d.,]*\)?|[-+]?\d[\d.,]*[ \x{a0}]?[%$€£¥]"
+    r"|\(\d[\d.,]*\)|\d[\d.,]*-)\s*$"
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Evidence:
     code_lengths: frozenset[int] = frozenset()
     """The length of text that is all capitals and digits, or zero for any other text."""
     all_amounts: bool = True
-    """Every other cell is a number with a currency or percent sign."""
+    """Every other cell is a number with a currency or percent sign, or in brackets."""
 
     @property
     def values(self) -> int:

@@ -4,7 +4,7 @@ import csv
 import datetime
 import io
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,7 +39,7 @@ class Sheet(Text):
         csv.writer(out).writerows([_spelt(cell) for cell in row] for row in self._rows())
         return out.getvalue().encode()
 
-    def _rows(self) -> list[list[object]]:
+    def _rows(self) -> list[Sequence[object]]:
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
         with self.file.open() as stream:
@@ -64,7 +64,10 @@ class Sheet(Text):
             if len(filled) > 1:
                 names = listing(sheet.name for sheet in filled)
                 raise ScaleprepError(f"{self.file} has the sheets {names}. Choose one with sheet=.")
-            return [list(row) for row in filled[0].to_python()] if filled else []
+            if not filled:
+                return []
+            above = (filled[0].start or [0])[0]  # `skip` counts the empty rows too.
+            return [*[()] * above, *filled[0].to_python()]
         except (CalamineError, zipfile.BadZipFile) as error:
             raise ScaleprepError(
                 f"{self.file} cannot be read as a workbook: {error}. Save it again as .xlsx, "

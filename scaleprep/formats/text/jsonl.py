@@ -74,6 +74,10 @@ class _Lines(Piece):
 
     def tables(self) -> Iterator[tuple[int, pa.Table]]:
         for position, data in self.chunks():
+            if b"NaN" in data:  # Python writes this, though JSON has no such value.
+                data = re.sub(
+                    rb'("(?:[^"\\\n]|\\.)*+")|NaN', lambda found: found[1] or b"null", data
+                )
             try:
                 table = _parsed(data, None)
                 as_text = pa.schema([_with_text_for_times(field) for field in table.schema])
@@ -103,7 +107,7 @@ class _Lines(Piece):
         row = re.search(r"in row (\d+)$", str(error))
         for index, line in enumerate(re.finditer(rb"\S[^\n]*", data)):
             try:
-                if not isinstance(json.loads(line[0]), dict):
+                if not isinstance(json.loads(line[0], parse_constant=int), dict):
                     raise ValueError
             except (ValueError, RecursionError):
                 return self.error(position + line.start(), "is not one whole JSON object")
@@ -114,7 +118,7 @@ class _Lines(Piece):
     def error(self, position: int, problem: str) -> ScaleprepError:
         return ScaleprepError(
             f"Line {self.text.line_at(position)} of {self.text.file} {problem}. JSON Lines has one "
-            "object on each line, and each key must keep one type."
+            "object on each line, with no array around them, and each key must keep one type."
         )
 
     def blocks(self, columns: Sequence[str], limit: BlockLimit) -> Iterator[Block]:

@@ -88,7 +88,7 @@ class _Judge:
         if total.dates == total.values:
             return self._as_times()
         flags = total.number_flags
-        if flags & k.CODE or (flags & k.MAYBE_CODE and not flags & k.FRACTION):
+        if self._has_codes():
             return self._as_text()
         if total.numbers == total.values:
             if flags & k.INEXACT and flags & k.FRACTION:
@@ -98,6 +98,10 @@ class _Judge:
                 )
             return self._as_numbers()
         return self._as_mixture()
+
+    def _has_codes(self) -> bool:
+        flags = self.total.number_flags
+        return bool(flags & k.CODE or (flags & k.MAYBE_CODE and not flags & k.FRACTION))
 
     def _as_declared(self, kind: Kind) -> Settled:
         stored = self.wanted.type
@@ -111,6 +115,8 @@ class _Judge:
                 f"Column {self.name!r} of {self.witnesses[0].file} is text, which cannot be read "
                 f"as {stored or kind}. Use Parquet for nested columns, or format='baskets'."
             )
+        if natural == "numeric" and self.wanted.carried and self._has_codes():
+            return self._as_text()
         if natural == "numeric":
             settled = self._as_numbers()
         elif natural == "boolean":
@@ -122,7 +128,7 @@ class _Judge:
         found = settled.column
         if found.doubt:
             return replace(settled, column=replace(found, unreadable=True))
-        if stored is not None and not _must_widen(stored, found.type):
+        if stored is not None and not _must_widen(stored, found.type, self.wanted.carried):
             found = replace(found, type=stored)
         return replace(settled, column=replace(found, kind=kind, levels=self.wanted.levels))
 
@@ -165,11 +171,15 @@ class _Judge:
             or (measured and strays == total.others and distinct <= 3)
         ):
             return self._as_text()
-        shown = listing(total.examples) or "values of another kind"
+        shown, words = (
+            listing(total.examples) or "values of another kind",
+            listing(total.examples, 10),
+        )
+        above = "If they are the true header, set skip=. " if strays <= 3 < typed else ""
         return self._in_doubt(
             f"holds {'numbers' if kind == 'numeric' else 'dates'}, but also {shown} "
             f"({strays:,} of {total.values:,} values)",
-            f"If they mean missing, set missing={{{self.name!r}: [{listing(total.examples, 10)}]}}",
+            f"{above}If they mean missing, set missing={{{self.name!r}: [{words}]}}",
             kind,
         )
 
@@ -184,7 +194,13 @@ class _Judge:
                 # In a file of decimal points, "1,2" may as well be a list.
                 rivals = "." in in_file or (witness.separator == "," and flags & k.POINT_AND_THREE)
                 listlike = choices == {","} and rivals and witness.separator != ";"
-                if len(choices) > 1 or (listlike and not (shown and self.wanted.kind)):
+                # Semicolons go with decimal commas, whatever a column of versions shows.
+                doubted = not shown and witness.separator == ";" and flags & k.COMMA_AND_THREE
+                if (
+                    len(choices) > 1
+                    or (doubted and choices == {"."})
+                    or (listlike and not (shown and self.wanted.kind))
+                ):
                     return self._in_doubt(
                         "has numbers in which a point or a comma could be the decimal mark",
                         "Set decimal='.' or decimal=','",
@@ -256,9 +272,11 @@ def _is_date_or_stamp(stored: pa.DataType) -> bool:
     return bool(pa.types.is_date(stored) or pa.types.is_timestamp(stored))
 
 
-def _must_widen(declared: pa.DataType, found: pa.DataType) -> bool:
-    """Whether the type of training would lose fractions that the new file has."""
-    return bool(pa.types.is_integer(declared) and found == pa.float64())
+def _must_widen(declared: pa.DataType, found: pa.DataType, carried: bool) -> bool:
+    """Whether the type of training might not hold the numbers that the new file has."""
+    if pa.types.is_integer(declared):
+        return bool(found == pa.float64() or (found == pa.int64() and declared.bit_width < 64))
+    return bool(carried and pa.types.is_floating(declared) and declared.bit_width < 64)
 
 
 def _spelt(levels: Sequence[object] | None) -> set[str]:

@@ -207,7 +207,10 @@ def _require_utf8(data: Bytes, size: int, final: bool, base: int) -> None:
 
 
 def _problem(status: int, dialect: Dialect, cells: int) -> str:
-    quoting = "Mend the line: a quote inside a quoted field is written twice."
+    quoting = (
+        "A quote inside a quoted field is written twice. If this file puts a backslash before it, "
+        "set escape='\\\\'; if its quotes are just text, set quote='none'; or set separator=."
+    )
     if status == k.RAGGED:
         return (
             f"has {cells:,} field{'s' * (cells != 1)} where the table has {dialect.fewest:,}. Mend "

@@ -12,7 +12,12 @@ from scaleprep.errors import ScaleprepError
 from scaleprep.formats.files import File
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-_SIGNATURES = {b"PAR1": "Parquet", b"PK\x03\x04": "a zip archive", b"\xfd7zXZ": "xz-compressed"}
+_SIGNATURES = {
+    b"PAR1": "Parquet, not text. Set format='parquet'",
+    b"PK\x03\x04": "a zip archive, not text. Unpack it or, for a workbook, set format='xlsx'",
+    b"\xfd7zXZ": "xz-compressed. Unpack it first",
+    b"\xd0\xcf\x11\xe0": "an old or encrypted workbook. Save it as .xlsx, with no password",
+}
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class Text:
             head = raw.head(MB)
             for signature, what in _SIGNATURES.items():
                 if head.startswith(signature):
-                    raise ScaleprepError(f"{file} is {what}, not text. Unpack it, or set format=.")
+                    raise ScaleprepError(f"{file} is {what}.")
             # Beyond a plain head, UTF-8 is the one guess that cannot go wrong unnoticed.
             encoding = "utf-8" if head.isascii() and b"\0" not in head else _detected(head)
         try:

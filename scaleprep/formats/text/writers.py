@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from scaleprep import arrays
 from scaleprep.block import Block
-from scaleprep.formats.text.layout import NEEDS_QUOTES
+from scaleprep.formats.text.headers import NEEDS_QUOTES
 from scaleprep.formats.text.values import Mask, Strings, spelt
 from scaleprep.kernels import cells as k
 from scaleprep.schema import Column, Schema, is_text, kind_of, value_type
@@ -65,7 +65,8 @@ class Csv:
 
     def header(self) -> bytes:
         names = arrays.strings(self.schema.names)
-        marked = np.array([name in self.as_text for name in self.schema])
+        lone = len(self.schema) == 1  # Its spaces could be taken for separators.
+        marked = np.array([name in self.as_text or (lone and " " in name) for name in self.schema])
         names = _quoted(names, marked | ~_are_words(names))
         return f"{self.separator.join(names.to_pylist())}\n".encode()
 
@@ -104,9 +105,10 @@ def _are_words(text: pa.Array) -> Mask:
 
 
 def passes_for_values(text: pa.Array) -> bool:
-    """Whether text holds numbers, dates or truth values, and nothing else that shows it is text."""
+    """Whether some of the text looks like numbers, amounts, dates or truth values."""
     text = text.cast(pa.string())
-    return bool(Strings.of(text).are_values().any() and not _are_words(text).any())
+    amounts = pc.match_substring_regex(text, r"^\PL*\d\PL*$")
+    return bool(amounts.true_count or Strings.of(text).are_values().any())
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,8 @@ def column(file):
         (["94110", "02134"], ["94110", "02134"]),
         (["9007199254740993", "?"], [9007199254740993, None]),
         (["123456789012345678901234", "1"], ["123456789012345678901234", "1"]),
+        (["+14155550100", "+4930123456"], ["+14155550100", "+4930123456"]),
+        (["1,23,456.50", "7.5"], [123456.5, 7.5]),
         (["0x1F", "0x20"], ["0x1F", "0x20"]),
         (["1,5", "1.234,5", "1.000"], [1.5, 1234.5, 1000.0]),
         (["1,234,567", "1,000", "12"], [1234567, 1000, 12]),
@@ -44,9 +46,8 @@ def column(file):
     ids=lambda cells: str(cells)[:30],
 )
 def test_cells_give_values(column, cells, values):
-    assert repr(as_dict(column(*cells))["x"]).replace("zoneinfo.ZoneInfo(key='UTC')", "") == repr(
-        values
-    ).replace("datetime.timezone.utc", "")
+    found = as_dict(column(*cells))["x"]
+    assert (found, list(map(type, found))) == (values, list(map(type, values)))
 
 
 @pytest.mark.parametrize(
@@ -127,3 +128,9 @@ def test_declared_kinds(column):
     ]
     with refused("row 2", "'x'", "'many'"):
         as_dict(column("1", "many", types={"x": "numeric"}))
+
+
+@pytest.mark.parametrize("form", ["({}.50)", "${}", "{}%"])
+def test_amounts_are_not_taken_for_categories(column, form):
+    with refused("'x'", "signs"):
+        sp.OneHot().fit(column(*map(form.format, range(99)), "1"))

@@ -108,3 +108,69 @@ def test_what_cannot_be_read_is_refused_with_its_place(columns, content, words):
 def test_limits(file, make, words):
     with refused(*words, "limit"):
         sp.read(file(make())).count()
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "rows"),
+    [
+        ("country,2020\nFrance,67.4\nSpain,47.3\n", ["country", "2020"], 2),
+        ("product,1,2,3\nA,1.5,2.5,3.5\nB,4.5,5.5,6.5\n", ["product", "1", "2", "3"], 2),
+        (",0\n0,1.5\n1,2.5\n", ["column1", "0"], 2),
+        (",0,1\n0,5,7\n1,4,3\n", ["column1", "0", "1"], 2),
+        ("0,0\n0.1,0.5\n0.2,0.7\n", ["column1", "column2"], 3),
+        ("Ann,$5.00\nBob,$7.25\n", ["column1", "column2"], 2),
+        ("10:00:00,on\n10:05:00,off\n", ["column1", "column2"], 2),
+        ("# station 5, Oslo\n# unit: C\nday,t\n2024-01-15,3.5\n", ["day", "t"], 1),
+        ("Staff list\nname,town\nAnn,Rome\nBob,Oslo\n", ["name", "town"], 2),
+        ("Last, First;age\nSmith, J;3\nLee, K;4\n", ["Last, First", "age"], 2),
+        ("Time, s\tU, V\n0,1\t1,50\n0,2\t2,25\n", ["Time, s", "U, V"], 2),
+        ("1,A|B|C\n2,A|C|D\n3,B|C|E\n", ["column1", "column2"], 3),
+        ("1 Feb 2024\n2 Feb 2024\n", ["column1"], 2),
+    ],
+)
+def test_the_header_and_the_separator_are_told_from_data(file, content, names, rows):
+    data = sp.read(file(content))
+    assert (data.schema.names, data.count()) == (names, rows)
+
+
+@pytest.mark.parametrize(
+    ("content", "remedy"),
+    [
+        ("day,t\n" + "2024-01-01,0\n" * 5 + "day,t,h\n" + "2024-02-01,3,4\n" * 50, "Line 7"),
+        ("a,b\n1,2\n\nc,d,e\n1,2,3\n4,5,6\n7,8,9\n", "Line 4"),
+        ("1\n" + "0,0,5\n" * 50, "skip=1"),
+        ("genres\nA|B\nA|C\nB|C\n", "one column"),
+        ("Full name\nSmith, John\nLee, Kim\n", "one column"),
+        ("date\nJanuary 5, 2024\nMarch 7, 2024\n", "one column"),
+        ("2024-01-01,1.5,ERR\n" + "2024-01-02,2.5,3.5\n" * 9, "header="),
+        ("Ann,NA\nBob,3\nCy,4\n", "header="),
+        ("Ann,\nBob,3\nCy,4\n", "header="),
+        ("id,name,2024\n1,Ann,5\n2,Bob,7\n", "header="),
+        ("# x y\n1.0 2.0\n3.0 4.0\n", "separator=' '"),
+        ("name  age  city\nAnn   31   New York\nBob   42   Rome\n", "separator=' '"),
+        ("id,t\n" + "1,hello\n" * 2000 + '2,"say \\"hi\\" now"\n', "escape="),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_row_that_may_be_data_is_never_passed_over(columns, content, remedy):
+    with refused("table.csv", remedy):
+        columns(content)
+
+
+def test_stated_options_leave_no_room_for_titles(columns):
+    for options in ({"header": False}, {"names": ["a", "b", "c"]}):
+        found = columns("Ann,,\nBob,Rome,dev\nCy,Oslo,ops\n", **options)
+        assert next(iter(found.values())) == ["Ann", "Bob", "Cy"]
+
+
+def test_the_extension_names_the_separator(columns):
+    assert columns("a, b\tc\n1,2\tx\n3,4,5\ty\n", "t.tsv") == {
+        "a, b": ["1,2", "3,4,5"],
+        "c": ["x", "y"],
+    }
+
+
+def test_quotes_can_be_overridden_and_apostrophes_are_text(columns):
+    assert columns('n,t\n1,"Hi\n2,5"\n', quote="none")["t"] == ['"Hi', '5"']
+    assert columns('n,t\n1,"a \\"b\\""\n', escape="\\")["t"] == ['a "b"']
+    assert columns("n,t\n1,'Heroes'\n2,Low\n3,Lodger\n")["t"][0] == "'Heroes'"

@@ -72,6 +72,12 @@ class TestJsonLines:
         assert [values[0] for values in found.values()] == [0, date(2024, 1, 2), "01", None, None]
         assert (found["tags"][-1], found["at"][-1]) == (["a"], {"lat": 1})
 
+    def test_nan_is_missing(self, columns):
+        assert columns('{"x": NaN, "c": "NaN"}\n{"x": 1}', "t.jsonl") == {
+            "x": [None, 1],
+            "c": ["NaN", None],
+        }
+
     @pytest.mark.parametrize("last", ['{"x": 1', '{"x": "a"}', "[1]"])
     def test_a_bad_line_is_named(self, columns, last):
         with refused("Line 3 of", "t.jsonl"):
@@ -110,6 +116,11 @@ class TestWorkbooks:
         with refused("'Notes'", "sheet="):
             as_dict(tmp_path / "t.xlsx")
         assert as_dict(sp.read(tmp_path / "t.xlsx", sheet="Notes")) == {"note": []}
+
+    def test_skip_counts_from_the_sheets_first_row(self, book, tmp_path):
+        book.active.insert_rows(1, 2)
+        book.save(tmp_path / "t.xlsx")
+        assert as_dict(sp.read(tmp_path / "t.xlsx", skip=4))["days"] == [4, 5]
 
     def test_a_broken_one_is_named(self, columns):
         with refused("t.xlsx", "workbook"):
