@@ -124,7 +124,9 @@ JOBS = {
         "100 weighted rows by k-means",
         "parquet",
         "condense",
-        {"sklearn": "loads the table into one matrix, for MiniBatchKMeans"},
+        {
+            "sklearn": "MiniBatchKMeans: loads one matrix, then one epoch of partial_fit, then labels"
+        },
         lambda data, output: ["condense", data, "-k", str(CLUSTERS), "--json"],
         "clustered",
         5_000_000,

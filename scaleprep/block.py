@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from scaleprep.errors import BadValue, ScaleprepError
@@ -71,8 +70,9 @@ class Block:
     def decodable(self, limit: "BlockLimit") -> Iterator["Block"]:
         """Slices that keep to the limit once their dictionaries' long values are spelt out."""
         coded = (values for values in self.columns.values() if pa.types.is_dictionary(values.type))
-        longest = sum(_longest(values.dictionary) for values in coded)
-        step = max(1, limit.size // max(longest, 1))
+        step = max(1, limit.size // max(sum(_longest(values.dictionary) for values in coded), 1))
+        if step >= len(self):
+            return iter([self])
         return (self.slice(start, start + step) for start in range(0, len(self), step))
 
     def to_batch(self, schema: pa.Schema) -> pa.RecordBatch:
@@ -84,7 +84,9 @@ class Block:
 def _longest(values: pa.Array) -> int:
     if values.type not in (pa.string(), pa.binary(), pa.large_string(), pa.large_binary()):
         return 0
-    return int(pc.max(pc.binary_length(values)).as_py() or 0)
+    wide = values.type in (pa.large_string(), pa.large_binary())
+    offsets = np.frombuffer(values.buffers()[1] or b"", np.int64 if wide else np.int32)
+    return int(np.diff(offsets[values.offset :][: len(values) + 1]).max(initial=0))
 
 
 def cast(values: pa.Array, target: pa.DataType) -> pa.Array:

@@ -33,6 +33,15 @@ def of_keys(columns: Sequence[pa.Array]) -> Hashes:
     return hashes
 
 
+def distinct_keys(columns: Sequence[pa.Array]) -> tuple[Sequence[pa.Array], arrays.Numbers | None]:
+    """A lone column's short dictionary and each row's place in it, or else the columns as given."""
+    values = columns[0]
+    if len(columns) > 1 or not pa.types.is_dictionary(values.type) or values.null_count:
+        return columns, None
+    short = len(values.dictionary) < len(values)
+    return ([values.dictionary], arrays.view(values.indices)) if short else (columns, None)
+
+
 def _of_values(values: pa.Array) -> Hashes:
     if pa.types.is_dictionary(values.type):
         table = np.append(_of_values(values.dictionary), _MISSING)

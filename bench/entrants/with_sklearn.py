@@ -14,7 +14,12 @@ def pca(data, output):
 
 
 def condense(data, output):
-    """Fitting also labels every row, which the weights need."""
-    return (
-        MiniBatchKMeans(CLUSTERS, random_state=0).fit(_matrix(data, "c")).cluster_centers_.tolist()
+    """`fit` draws each batch in time linear in the rows, and takes minutes. The rows are mixed."""
+    matrix, model = (
+        _matrix(data, "c"),
+        MiniBatchKMeans(CLUSTERS, random_state=0, compute_labels=False),
     )
+    for start in range(0, len(matrix), 4096):
+        model.partial_fit(matrix[start : start + 4096])
+    model.predict(matrix)  # For the weights.
+    return model.cluster_centers_.tolist()

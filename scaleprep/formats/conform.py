@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scaleprep import arrays
+from scaleprep.block import cast
 from scaleprep.errors import BadValue, ScaleprepError, listing
 from scaleprep.formats.source import Wanted
 from scaleprep.formats.text import values as text
@@ -106,9 +107,10 @@ def converted(values: pa.Array, column: Column) -> pa.Array:
     if values.type == pa.string_view():
         values = values.cast(pa.large_string())
     if is_text(values.type) and is_text(target):
-        if not pa.types.is_dictionary(values.type):
-            return values.cast(value_type(target))
-        return values.cast(pa.dictionary(pa.int32(), value_type(target)))
+        coded = pa.types.is_dictionary(values.type)
+        return cast(
+            values, pa.dictionary(pa.int32(), value_type(target)) if coded else value_type(target)
+        )
     if is_text(values.type) and kind_of(value_type(target)) not in ("items", "other"):
         values = text.parsed(values, column)
     values = arrays.decoded(values)
@@ -127,8 +129,8 @@ def _cast(values: pa.Array, target: pa.DataType, column: Column) -> pa.Array:
         if "time" in kinds and kinds & {"numeric", "boolean"}:
             return pa.nulls(len(part), target) if part.null_count == len(part) else None
         try:
-            cast = part.cast(target)
-            return None if target == pa.bool_() and cast.cast(part.type) != part else cast
+            result = part.cast(target)
+            return None if target == pa.bool_() and result.cast(part.type) != part else result
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
             return None
 

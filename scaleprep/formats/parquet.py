@@ -10,7 +10,7 @@ from itertools import accumulate
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from scaleprep.block import Block, BlockLimit
+from scaleprep.block import MOST_ROWS, Block, BlockLimit
 from scaleprep.config import MB
 from scaleprep.errors import ScaleprepError
 from scaleprep.formats.files import File
@@ -51,6 +51,9 @@ class _RowGroups(Piece):
                 group = footer.metadata.row_group(index)
                 chunks = {leaf: group.column(leaf) for leaf in leaves}
                 size = sum(_decoded_bytes(chunk, limit) for chunk in chunks.values())
+                # Each column's reader holds a dictionary and a page, which leaves less for blocks.
+                held = sum(min(chunk.total_uncompressed_size, 2 * MB) for chunk in chunks.values())
+                size *= 3 if held > 4 * limit.size and group.num_rows > MOST_ROWS else 1
                 encoded = [i for i, text in leaves.items() if text and _is_dictionary(chunks[i])]
                 # Only with both of these options does a large row group stream in bounded memory.
                 reader = pq.ParquetFile(

@@ -15,6 +15,8 @@ _SAMPLE_VALUES = 4_000_000
 _FARTHEST = 1_000
 _MOST_PASSES = 20
 _MOST_ROUNDS = 300
+_MOST_MERGED = 1_000
+_TRIALS = 3
 _WORTH_A_PASS = 0.01
 """The share of the inertia that another pass must stand to gain."""
 
@@ -88,9 +90,36 @@ def _solved(
     starts = min(10, max(1, 2 * 10**7 // (points.size * k)))
     tolerance = 0.0 if fully and starts > 1 else 3e-4
     tries = [
-        _lloyd(points, weights, _seeds(points, weights, k, rng), tolerance) for _ in range(starts)
+        _lloyd(points, weights, _start(points, weights, k, rng), tolerance) for _ in range(starts)
     ]
     return min(tries, key=lambda one: one[1])[0]
+
+
+def _start(points: Floats, weights: Floats, k: int, rng: np.random.Generator) -> Floats:
+    """Twice too many clusters, merged by Ward's rule. That rarely leaves two centres in one true
+    cluster, or one between two, which Lloyd's rounds cannot mend.
+    """
+    centres = _seeds(points, weights, 2 * k if k <= _MOST_MERGED else k, rng)
+    if centres.shape[1] <= k:
+        return centres
+    centres = _lloyd(points, weights, centres, 0.05)[0].T.copy()
+    sizes = np.bincount(nearest(points, centres.T)[0], weights, len(centres)) + 1e-9
+    alive = np.ones(len(centres), bool)
+
+    def costs_of(one: int) -> Floats:
+        gaps = ((centres - centres[one]) ** 2).sum(axis=1)
+        costs = np.where(alive, gaps * sizes * sizes[one] / (sizes + sizes[one]), np.inf)
+        costs[one] = np.inf
+        return costs
+
+    costs = np.array([costs_of(one) for one in range(len(centres))])
+    for _ in range(len(centres) - k):
+        kept, gone = divmod(int(costs.argmin()), len(centres))
+        sizes[kept] += sizes[gone]
+        centres[kept] += (centres[gone] - centres[kept]) * sizes[gone] / sizes[kept]
+        alive[gone], costs[gone], costs[:, gone] = False, np.inf, np.inf
+        costs[kept] = costs[:, kept] = costs_of(kept)
+    return centres[alive].T
 
 
 def _seeds(points: Floats, weights: Floats, k: int, rng: np.random.Generator) -> Floats:
@@ -99,7 +128,7 @@ def _seeds(points: Floats, weights: Floats, k: int, rng: np.random.Generator) ->
     lifted = np.vstack([points, np.ones(len(norms)), norms])
     closest, chances, chosen = np.full(len(norms), np.inf), weights, list[int]()
     while len(chosen) < k and (totals := np.cumsum(chances))[-1] > 0:
-        trials = totals.searchsorted(rng.random(2 + int(np.log(k))) * totals[-1], "right")
+        trials = totals.searchsorted(rng.random(_TRIALS) * totals[-1], "right")
         distances = (
             np.vstack([-2 * points[:, trials], norms[trials], np.ones(len(trials))]).T @ lifted
         )

@@ -71,6 +71,11 @@ class Strata(Summary[_Counting | Census, Census]):
         rates = rates_of(self.weights, block[self.weights]) if self.weights else None
         if keys:
             rows = None if rates is None else np.sign(rates)
+            distinct, places = hashing.distinct_keys(keys)
+            if places is not None and rates is None:
+                counts = np.bincount(places)
+                used = np.flatnonzero(counts)
+                keys, rows = [distinct[0].take(arrays.wrap(used))], counts[used].astype(float)
             self._add(state, hashing.of_keys(keys), keys, rows, rates)
         elif len(block):
             sums = [len(block)] * 2 if rates is None else [np.count_nonzero(rates), rates.sum()]
@@ -146,7 +151,11 @@ class Draw:
     ) -> tuple[Ints, int, Floats, bool, Codes]:
         keys, weights = columns[: len(self.strata.keys)], self.strata.weights
         rates = rates_of(weights, columns[-1]) if weights else np.ones(len(ids) * self.replace)
-        codes = self.numbering.find(hashing.of_keys(keys)) if keys else np.empty(0, np.int32)
+        codes = np.empty(0, np.int32)
+        if keys:
+            distinct, places = hashing.distinct_keys(keys)
+            codes = self.numbering.find(hashing.of_keys(distinct))
+            codes = codes if places is None else codes.take(places)
         if len(codes) and codes.min() < 0:
             raise ScaleprepError("The table has changed since it was sampled. Sample it again.")
         return ids, self.salt, rates, self.replace, codes

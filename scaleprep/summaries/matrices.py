@@ -15,6 +15,8 @@ from scaleprep.kernels import Floats
 from scaleprep.summaries.base import Summary
 
 _PIVOT_ROWS = 31
+_STACKED_VALUES = 1 << 18
+_LEAST_STACKED_ROWS = 2048
 
 
 def finite_matrix(
@@ -88,9 +90,13 @@ class CoMoments(Summary[Scatter | None, Scatter | None]):
             state = Scatter(
                 0, pivot, np.zeros(len(pivot)), self._products(np.zeros((len(pivot), 1)))
             )
-        matrix = arrays.stacked(columns, len(block), state.pivot)
-        state.offset[...] += matrix @ np.ones(len(block))
-        state.products[...] += self._products(matrix)
+        step = max(_STACKED_VALUES // len(columns), _LEAST_STACKED_ROWS)
+        numbers = [arrays.floats(column) for column in columns]
+        for start in range(0, len(block), step):
+            matrix = np.array([column[start : start + step] for column in numbers])
+            matrix -= state.pivot[:, None]
+            state.offset[...] += matrix @ np.ones(matrix.shape[1])
+            state.products[...] += self._products(matrix)
         return replace(state, rows=state.rows + len(block))
 
     def _products(self, matrix: Floats) -> Floats:
