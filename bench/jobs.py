@@ -124,9 +124,7 @@ JOBS = {
         "100 weighted rows by k-means",
         "parquet",
         "condense",
-        {
-            "sklearn": "MiniBatchKMeans: loads one matrix, then one epoch of partial_fit, then labels"
-        },
+        {"sklearn": "MiniBatchKMeans: loads one matrix, runs an epoch of partial_fit, labels"},
         lambda data, output: ["condense", data, "-k", str(CLUSTERS), "--json"],
         "clustered",
         5_000_000,

@@ -259,6 +259,7 @@ def read(
     quote: str | None = None,
     escape: str | None = None,
     skip: int | None = None,
+    footer: int | None = None,
     sheet: str | None = None,
     block_rows: int | None = None,
 ) -> Dataset:
@@ -282,6 +283,7 @@ def read(
         quote: The character around fields, or "none".
         escape: A backslash if one comes before each quote inside a field, or "none".
         skip: The number of lines above the header.
+        footer: The number of lines below the last row, such as totals or notes.
         sheet: The worksheet of a workbook.
         block_rows: The most rows in a block.
 
@@ -299,6 +301,7 @@ def read(
         header=_given("header", header, bool),
         names=_given("names", names, list[str]),
         skip=skip if skip is None else at_least("skip", skip, 0),
+        footer=footer if footer is None else at_least("footer", footer, 0),
         sheet=_given("sheet", sheet, str),
     )
     declarations = Declarations(

@@ -63,6 +63,8 @@ class Reading:
     """A backslash if one comes before each quote inside a field, or "none"."""
     skip: int | None = None
     """The number of lines above the header."""
+    footer: int | None = None
+    """The number of lines below the last row, such as totals or notes."""
     sheet: str | None = None
     """The worksheet of a workbook."""
     block_rows: int | None = None

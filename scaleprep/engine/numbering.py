@@ -3,32 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 from scaleprep.block import Block, BlockLimit
 from scaleprep.engine.graphs import Graph
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.program import Program
-from scaleprep.formats.source import Piece
+from scaleprep.formats.source import Piece, Wrapper
 
 
 @dataclass(frozen=True)
-class _Placed(Piece):
-    piece: Piece
+class _Placed(Wrapper):
     origin: int
     places: Sequence[range]
     """The piece's spans, as ids."""
-
-    @property
-    def size(self) -> int:
-        return self.piece.size
-
-    @property
-    def awaits(self) -> Any:
-        return self.piece.awaits
-
-    def given(self, result: Any) -> Piece:
-        return replace(self, piece=self.piece.given(result))
 
     def blocks(self, columns: Sequence[str], limit: BlockLimit) -> Iterator[Block]:
         in_file = replace(limit, needed=lambda rows: limit.needed(_moved(rows, self.origin)))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
 import pyarrow as pa
@@ -39,6 +39,28 @@ class Piece(ABC):
 
     def given(self, result: Any) -> "Piece":
         return self
+
+
+@dataclass(frozen=True)
+class Wrapper(Piece):
+    """A piece that changes only the blocks of another."""
+
+    piece: Piece
+
+    @property
+    def size(self) -> int:
+        return self.piece.size
+
+    @property
+    def spans(self) -> Sequence[range] | None:
+        return self.piece.spans
+
+    @property
+    def awaits(self) -> Any:
+        return self.piece.awaits
+
+    def given(self, result: Any) -> Piece:
+        return replace(self, piece=self.piece.given(result))
 
 
 @dataclass(frozen=True)
@@ -95,6 +117,7 @@ class Options:
     header: bool | None = None
     names: Sequence[str] | None = None
     skip: int | None = None
+    footer: int | None = None
     sheet: str | None = None
     spare_name: str | None = None
     """The one of `names` that a file may lack: the target, which new data does not have."""

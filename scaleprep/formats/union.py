@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,33 +12,17 @@ from scaleprep.config import MB
 from scaleprep.errors import ScaleprepError
 from scaleprep.formats.conform import converted, widened
 from scaleprep.formats.files import File
-from scaleprep.formats.source import Piece, Source
+from scaleprep.formats.source import Source, Wrapper
 from scaleprep.schema import Column, Schema, is_list, is_text, kind_of
 
 
 @dataclass(frozen=True)
-class _Fitted(Piece):
+class _Fitted(Wrapper):
     """A piece of one file, giving the columns and types of the whole table."""
 
-    piece: Piece
     own: frozenset[str]
     schema: Schema
     constants: Mapping[str, pa.Array]
-
-    @property
-    def size(self) -> int:
-        return self.piece.size
-
-    @property
-    def spans(self) -> Sequence[range] | None:
-        return self.piece.spans
-
-    @property
-    def awaits(self) -> Any:
-        return self.piece.awaits
-
-    def given(self, result: Any) -> Piece:
-        return replace(self, piece=self.piece.given(result))
 
     def blocks(self, columns: Sequence[str], limit: BlockLimit) -> Iterator[Block]:
         own = [name for name in columns if name in self.own]

@@ -20,6 +20,7 @@ from scaleprep.formats.text.kinds import Witness, settle
 from scaleprep.formats.text.layout import Layout
 from scaleprep.formats.text.rows import BadRow
 from scaleprep.formats.text.scratch import Copy, Scratch
+from scaleprep.formats.text.totals import require_no_totals
 from scaleprep.schema import Column, Schema, Value, is_text
 
 _GUESSES = 200
@@ -56,6 +57,8 @@ class _Survey:
     as_numbers: set[str] = field(default_factory=set)
     """Columns of which some chunk was kept as numbers, and so has lost its spelling."""
     bad: BadRow | None = None
+    last_label: bytes = b""
+    """The first few cells of the last row, end to end."""
 
 
 def _parse(
@@ -123,6 +126,8 @@ def _gather(span: _Span, survey: _Survey, chunk_bytes: int) -> None:
             survey.evidence[name] = survey.evidence.get(name, Evidence()) + found
         if len(cells):
             survey.copy.add({name: parsed[name][1] for name in names})
+            last = len(cells.starts) - len(names)
+            survey.last_label = b",".join(cells.binary(slice(last, last + 3)).to_pylist())
 
 
 @dataclass(frozen=True)
@@ -208,10 +213,17 @@ def sources(
     for owner, span, done in zip(owners, spans, surveys, strict=True):
         pieces[owner].append(_SpanPiece(span, done.copy, counts[owner], done.rows, columns[owner]))
         counts[owner] += done.rows
-    return [
+    found_sources = [
         Source(Schema(settled[name].column for name in own), own_pieces, owned=scratch)
         for own, own_pieces in zip(columns, pieces, strict=True)
     ]
+    labels = {
+        owner: done.last_label for owner, done in zip(owners, surveys, strict=True) if done.rows
+    }
+    for owner, label in labels.items():
+        if layouts[owner].may_end_in_totals:
+            require_no_totals(str(layouts[owner].text.file), label, found_sources[owner])
+    return found_sources
 
 
 def _names(layouts: Sequence[Layout]) -> dict[str, None]:
@@ -265,8 +277,8 @@ def _was_wrong(used: _Hint, right: _Hint, found: Evidence) -> bool:
 
 
 def _spans(layout: Layout, hints: Mapping[str, _Hint], size: int) -> list[_Span]:
-    starts = range(layout.start, layout.text.file.size - size // 2, size)
-    edges: list[int | None] = [layout.start, *(starts[1:] if layout.text.splittable else ()), None]
+    starts = range(layout.start, (layout.stop or layout.text.file.size) - size // 2, size)
+    edges = [layout.start, *(starts[1:] if layout.text.splittable else ()), layout.stop]
     return [
         _Span(layout, start or 0, stop, hints, guessed=index > 0)
         for index, (start, stop) in enumerate(pairwise(edges))

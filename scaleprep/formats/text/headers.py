@@ -52,11 +52,11 @@ class Row:
         return self.quoted[column] and not _NEEDS_QUOTES.search(self.cells[column])
 
 
-def first_rows(text: Text, dialect: Dialect, start: int) -> list[Row]:
+def first_rows(text: Text, dialect: Dialect, start: int, stop: int | None) -> list[Row]:
     cells: list[bytes] = []
     spans: list[tuple[int, int, int, int]] = []
     try:
-        for chunk in rows.chunks(text, dialect, start, None, 1 << 16, row_by_row=True):
+        for chunk in rows.chunks(text, dialect, start, stop, 1 << 16, row_by_row=True):
             if len(chunk):
                 spans.append((len(cells), len(cells) + len(chunk.starts), start, chunk.next_row))
                 cells += chunk.binary().to_pylist()

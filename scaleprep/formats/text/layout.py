@@ -32,6 +32,9 @@ class Layout:
     """What the file itself says of its columns."""
     unstated: tuple[bytes, ...] = ()
     """For each column, the cell that a sparse row leaves out."""
+    stop: int | None = None
+    """Where a footer starts."""
+    may_end_in_totals: bool = False
 
 
 def first_position(text: Text, skip: int | None) -> tuple[int, str]:
@@ -57,7 +60,8 @@ def layout_of(text: Text, options: Options) -> Layout:
         )
     usual = SEPARATOR_OF.get(suffixes(text.file.path)[0])
     dialect = _sniffed(head, separator, options, usual)
-    sample = headers.first_rows(text, dialect, start)
+    stop = text.before_last(options.footer) if options.footer else None
+    sample = headers.first_rows(text, dialect, start, stop)
     if not sample:
         raise ScaleprepError(
             f"{text.file} is empty: it has no header and no rows. Export it again."
@@ -93,7 +97,8 @@ def layout_of(text: Text, options: Options) -> Layout:
     )
     start = first.end if has_header else first.start
     declared_text = {names[column]: Wanted("nominal") for column in as_text}
-    return Layout(text, dialect, start, tuple(names), frozenset(names[fewest:]), declared_text)
+    layout = Layout(text, dialect, start, tuple(names), frozenset(names[fewest:]), declared_text)
+    return replace(layout, stop=stop, may_end_in_totals=options.footer is None)
 
 
 def unique_names(names: Sequence[str]) -> list[str]:

@@ -215,7 +215,7 @@ def _problem(status: int, dialect: Dialect, cells: int) -> str:
         return (
             f"has {cells:,} field{'s' * (cells != 1)} where the table has {dialect.fewest:,}. Mend "
             f"the line, or the file if it was cut short. If {dialect.separator!r} is not its "
-            "separator, set separator=; to pass over lines above the header, set skip=."
+            "separator, set separator=; to pass over lines around the table, set skip= or footer=."
         )
     if status == k.OPEN_QUOTE:
         return f"opens a quote that is never closed, so the file may be cut short. {quoting}"

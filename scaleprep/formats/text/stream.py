@@ -1,6 +1,7 @@
 """A text file as UTF-8 bytes, whatever its compression and encoding."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -71,6 +72,17 @@ class Text:
     def head(self, size: int) -> bytes:
         with self.open() as stream:
             return bytes(stream.read(size))
+
+    def before_last(self, lines: int) -> int:
+        """Where the last lines start. Blank ones do not count."""
+        position = max(self.file.size - MB, 0) if self.splittable else 0
+        tail = b""
+        with self.open(position) as stream:
+            while more := stream.read(MB):
+                position, tail = position + max(len(tail) - MB, 0), tail[-MB:] + more
+        found = re.finditer(rb"[^\r\n]+", tail)
+        starts = [line.start() for line in found if line[0].strip(b" \t,;|")]
+        return position + (starts[-lines] if lines <= len(starts) else 0)
 
     def line_at(self, position: int) -> int:
         """The number of the line that holds a position. It reads up to there, so is for errors."""

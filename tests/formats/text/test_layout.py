@@ -174,3 +174,14 @@ def test_quotes_can_be_overridden_and_apostrophes_are_text(columns):
     assert columns('n,t\n1,"Hi\n2,5"\n', quote="none")["t"] == ['"Hi', '5"']
     assert columns('n,t\n1,"a \\"b\\""\n', escape="\\")["t"] == ['a "b"']
     assert columns("n,t\n1,'Heroes'\n2,Low\n3,Lodger\n")["t"][0] == "'Heroes'"
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_row_of_totals_needs_a_decision(columns, pack, tiny_tasks):
+    content = pack((CLEAN + "Total,24.75,23\n,,\n").encode())
+    with refused("totals", "footer=1"):
+        columns(content)
+    assert columns(content, footer=1) == EXPECTED
+    assert columns(content, footer=0)["town"][-1] == "Total"
+    assert columns(CLEAN + "Total,1,2\n")["town"][-1] == "Total"
+    assert columns(CLEAN + '\nSource: "Met\n(3 rows)', footer=2) == EXPECTED
