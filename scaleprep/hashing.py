@@ -9,7 +9,7 @@ import pyarrow as pa
 from scaleprep import arrays
 from scaleprep.kernels import Ints
 from scaleprep.kernels.hashes import Codes, Hashes, add_hashes, find_hashes, hash_strings, mixed
-from scaleprep.schema import is_text
+from scaleprep.schema import is_bytes, is_text
 from scaleprep.validation import at_least
 
 _MISSING = np.uint64(0x6A09E667F3BCC909)
@@ -46,8 +46,9 @@ def _of_values(values: pa.Array) -> Hashes:
     if pa.types.is_dictionary(values.type):
         table = np.append(_of_values(values.dictionary), _MISSING)
         hashes, present = table.take(arrays.view(values.indices), mode="clip"), values.indices
-    elif is_text(values.type) or pa.types.is_decimal(values.type):
-        present = values.cast(pa.large_string())
+    elif is_text(values.type) or is_bytes(values.type) or pa.types.is_decimal(values.type):
+        values = getattr(values, "storage", values)
+        present = values.cast(pa.large_binary() if is_bytes(values.type) else pa.large_string())
         offsets, data = (buffer or bytes(8) for buffer in present.buffers()[1:])
         edges = np.frombuffer(offsets, np.int64)[present.offset :][: len(values) + 1]
         hashes = hash_strings(np.frombuffer(data, np.uint8), edges)

@@ -102,12 +102,15 @@ def require_columns(names: Iterable[str], present: Iterable[str]) -> None:
             raise unknown("column", name, known)
 
 
-def require_keys(names: Iterable[str], schema: Schema) -> None:
-    """Refuse columns that rows cannot be grouped by."""
+def require_keys(names: Iterable[str], schema: Schema, *, hashed: bool = False) -> None:
+    """Refuse columns that rows cannot be grouped by. Bytes will do for keys that are hashed."""
     require_columns(names, schema)
     for name in names:
-        if kind_of(value_type(schema[name].type)) in ("items", "other"):
-            raise ScaleprepError(f"Cannot group by {name!r}, which holds {schema[name].type}.")
+        stored = value_type(schema[name].type)
+        if kind_of(stored) in ("items", "other") and not (hashed and is_bytes(stored)):
+            raise ScaleprepError(
+                f"Cannot group by {name!r}, which holds {stored}. Choose a column of plain values."
+            )
 
 
 def value_type(stored: pa.DataType) -> pa.DataType:
@@ -117,6 +120,12 @@ def value_type(stored: pa.DataType) -> pa.DataType:
 
 def is_text(stored: pa.DataType) -> bool:
     return value_type(stored) in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def is_bytes(stored: pa.DataType) -> bool:
+    """UUIDs are among these."""
+    stored = getattr(stored, "storage_type", stored)
+    return stored in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(stored)
 
 
 def is_list(stored: pa.DataType) -> bool:

@@ -161,10 +161,18 @@ def as_selector(columns: object) -> Selector:
 def as_names(names: object) -> list[str]:
     if names is None:
         return []
+    if hasattr(names, "index") and hasattr(names, "dtype"):
+        raise ScaleprepError("Give the column's name, not a Series of its values.")
     several = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     if not all(isinstance(name, str) for name in several):
         raise ScaleprepError(f"Columns are named by text, not by {names!r}.")
     return list(dict.fromkeys(map(str, several)))
+
+
+def column_name(option: str, name: object) -> str:
+    if not isinstance(name, str):
+        raise ScaleprepError(f"{option}= takes one column's name, not a {type(name).__name__}.")
+    return name
 
 
 def _from_table(table: dict[str, Any]) -> Selector:

@@ -12,13 +12,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from scaleprep import arrays, hashing
 from scaleprep.block import Block, BlockLimit
 from scaleprep.config import MB
-from scaleprep.engine import frames, scheduler
+from scaleprep.engine import scheduler
 from scaleprep.engine.graphs import Graph, program_for, runs_of
-from scaleprep.engine.numbering import numbered, spans_of
+from scaleprep.engine.numbering import numbered
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.planner import learn
 from scaleprep.engine.program import Program
@@ -28,6 +29,7 @@ from scaleprep.formats.source import Piece, Source
 from scaleprep.formats.text.scratch import Scratch
 from scaleprep.kernels import Ints
 from scaleprep.kernels.hashes import mixed
+from scaleprep.schema import is_text
 from scaleprep.summaries import Rows
 from scaleprep.summaries.base import asking
 
@@ -50,7 +52,17 @@ class _Bucket(Piece):
 
     @property
     def awaits(self) -> Any:
-        return getattr(self.held, "key", None)
+        if not hasattr(self.held, "key"):
+            return None
+        if (
+            self.held.client is not scheduler.active_client()
+            or self.held.client.status != "running"
+        ):
+            raise ScaleprepError(
+                "The shuffled rows are on a cluster that is no longer active. Shuffle again, or "
+                "write the result before leaving the cluster."
+            )
+        return self.held.key
 
     def given(self, result: Any) -> Piece:
         return replace(self, held=result)
@@ -117,10 +129,10 @@ class _Scatter:
         return pd.DataFrame({"bucket": buckets, "stream": streams})
 
 
-def shuffled(plan: Plan, seed: int, row_bytes: float | None = None) -> Plan:
+def shuffled(plan: Plan, seed: int, row_bytes: int | None = None) -> Plan:
     """Shuffle now. The order does not depend on `row_bytes`, which only sizes the buckets."""
     plan = numbered(plan)
-    size = learn(plan, asking(Rows())) * (row_bytes or _row_bytes(plan))
+    size = _size(plan, row_bytes)
     salt = hashing.salt(seed, "shuffle", plan.draws)
     scatter = _Scatter(
         program_for(plan), plan.schema.to_arrow(), salt, 1 + int(size // BUCKET_BYTES)
@@ -138,11 +150,31 @@ def reshuffled(plan: Plan, seed: int, epoch: int) -> Plan:
     return replace(plan, source=replace(plan.source, pieces=again))
 
 
-def _row_bytes(plan: Plan) -> float:
-    head = next(frames.batches(replace(plan, block_rows=1024), 1024), None)
-    stored = sum(piece.size for piece in plan.source.pieces) / max(sum(map(len, spans_of(plan))), 1)
-    known = not plan.source.graph  # A Dask partition's size is a guess.
-    return 8 + max(head.nbytes / len(head) if head else 0, stored * known)
+@dataclass(frozen=True)
+class _Bytes(Rows):
+    """The size of a column with its dictionary's values spelt out."""
+
+    column: str
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    def update(self, state: int, block: Block) -> int:
+        values = block[self.column]
+        if pa.types.is_dictionary(values.type) and is_text(values.type):
+            return state + (
+                pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
+            )
+        return state + int(values.nbytes)
+
+
+def _size(plan: Plan, row_bytes: int | None) -> int:
+    """Only the columns whose values differ in size are read."""
+    columns = () if row_bytes else plan.schema.values()
+    varying = [_Bytes(column.name) for column in columns if not pa.types.is_primitive(column.type)]
+    rows, *sizes = learn(plan, asking([Rows(), *varying]))
+    return int(rows * (row_bytes or 8 * len(plan.schema) + 8) + sum(sizes))
 
 
 def _on_disk(plan: Plan, scatter: _Scatter) -> tuple[list[Any], object]:

@@ -71,7 +71,8 @@ def _checked_bins(bins: object) -> int | Numbers:
             f"bins must be a number from 1 to {MOST_BINS:,}, or that many bins' edges in rising "
             "order, such as [0, 10, 100]."
         )
-    return np.array(edges.tolist())
+    exact = np.array(edges.tolist())
+    return exact.astype(float) if exact.dtype == object else exact
 
 
 def _histogram(column: str, bins: int | Numbers, method: str) -> Learner[tuple[Numbers, Floats]]:

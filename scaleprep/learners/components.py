@@ -41,10 +41,16 @@ def exact(
 ) -> Learner[Spectrum]:
     scatter = _usable(names, (yield CoMoments(names)))
     scales, total = _scales(np.diag(scatter.products) / (scatter.rows - 1), standardize)
-    values, vectors = np.linalg.eigh(scatter.products / scales / scales[:, None])
-    variances = np.maximum(values[::-1] / (scatter.rows - 1), 0)
+    covariances = scatter.products / scales / scales[:, None] / (scatter.rows - 1)
+    # LAPACK keeps the digits of small eigenvalues only if the wide columns come first.
+    order = np.argsort(
+        -np.diag(covariances).astype(np.float32 if standardize else float), kind="stable"
+    )
+    values, vectors = np.linalg.eigh(covariances[np.ix_(order, order)])
+    vectors = vectors[np.argsort(order), ::-1]
+    variances = _above_rounding(values[::-1], vectors, np.diag(covariances))
     kept = how_many(variances, total, count, share)
-    return Spectrum(scatter, scales, total, variances[:kept], _signed(vectors[:, ::-1][:, :kept]))
+    return Spectrum(scatter, scales, total, variances[:kept], _signed(vectors[:, :kept]))
 
 
 def randomized(
@@ -74,13 +80,14 @@ def randomized(
                 "solver finds. Ask for less, or set solver='exact'."
             )
         new = images[:, :width] - basis[:, :width] * variances[:width]
-        floor = max(variances[0] * 1e-9, np.finfo(float).tiny)
+        floor = max(variances[0] * 1e-12, np.finfo(float).tiny)
         errors = np.linalg.norm(new, axis=0) / np.maximum(variances[:width], floor)
         if kept <= width and errors[:kept].max() <= TOLERANCE:
             break
     kept = min(kept, width)
+    variances = variances[:kept] * (variances[:kept] > variances[0] * 1e-15)
     vectors = _signed(basis[:, :kept])
-    return Spectrum(scatter, scales, total, variances[:kept], vectors, float(errors[:kept].max()))
+    return Spectrum(scatter, scales, total, variances, vectors, float(errors[:kept].max()))
 
 
 def _usable(names: tuple[str, ...], scatter: Scatter | None) -> Scatter:
@@ -99,6 +106,12 @@ def _scales(variances: Floats, standardize: bool) -> tuple[Floats, float]:
         np.sqrt(np.where(variances > 0, variances, 1)) if standardize else np.ones(len(variances))
     )
     return scales, float((variances / scales**2).sum())
+
+
+def _above_rounding(values: Floats, vectors: Floats, variances: Floats) -> Floats:
+    """Zero what rounding in a component's own columns explains, lest whitening blow it up."""
+    noise = (np.sqrt(variances) @ np.abs(vectors)) ** 2 * 1e-14 + values[0] * 1e-30
+    return np.where(values > noise, values, 0.0)
 
 
 def _signed(vectors: Floats) -> Floats:

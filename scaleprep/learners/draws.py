@@ -27,7 +27,7 @@ def time_limits(draw: Draw, census: Census, quotas: Ints, cells: int = CELLS) ->
 
     That takes one pass as a rule, and a few with very many strata or very uneven weights.
     """
-    everything = (quotas >= census.rows) & (quotas > 0) & (not draw.replace)
+    everything = (quotas >= census.drawable) & (quotas > 0) & (not draw.replace)
     limits = np.where(everything, np.inf, 0.0)
     open_ = np.flatnonzero((quotas > 0) & ~everything)
     wanted = quotas[open_]

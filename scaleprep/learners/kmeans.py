@@ -8,7 +8,7 @@ from scaleprep.errors import ScaleprepError
 from scaleprep.kernels import Floats, Ints
 from scaleprep.summaries import Learner, Rows
 from scaleprep.summaries.clusters import NearestSums, Points, Sampled, nearest, sums_by_label
-from scaleprep.summaries.matrices import require_finite
+from scaleprep.summaries.matrices import CoMoments, require_finite
 
 SAMPLE_ROWS = 50_000
 _SAMPLE_VALUES = 4_000_000
@@ -35,16 +35,23 @@ class Clusters:
 
 
 def kmeans(names: tuple[str, ...], k: int, standardize: bool, salt: int) -> Learner[Clusters]:
-    rows: int = yield Rows()
+    rows, *scatter = yield [Rows(), *[CoMoments(names, diagonal=True)] * standardize]
     if rows < k:
-        raise ScaleprepError(f"{k:,} clusters need as many rows, and there are {rows:,}. Lower k.")
+        raise ScaleprepError(
+            f"k is {k:,}, and there are only {rows:,} rows. Give more, or lower k."
+        )
+    spreads = np.zeros(len(names))
+    if standardize:  # A sample would miss the spread of a column that is rarely set.
+        require_finite(names, ~np.isfinite(scatter[0].mean))
+        spreads = np.sqrt(scatter[0].products / rows)
     size = max(min(SAMPLE_ROWS, _SAMPLE_VALUES // len(names)), 10 * k, 100)
     sample: Points = yield Sampled(names, size / rows, salt)
     require_finite(names, np.asarray(~np.isfinite(sample.points).all(axis=1)))
     # Distances come from products, which lose digits far from the origin.
     shift = np.sort(sample.points[:, :101])[:, min(len(sample.keys), 101) // 2]
     points = sample.points - shift[:, None]
-    spreads = points.std(axis=1) * standardize
+    if not np.isfinite(spreads).all() or np.abs(points).max() > 1e140:
+        raise ScaleprepError("The values are too large to square. Scale the columns first.")
     scales = np.where(spreads > 0, spreads, 1)[:, None]
     points, weights = points / scales, np.full(len(sample.keys), rows / len(sample.keys))
     rng, whole = np.random.default_rng(salt % 2**64), size >= rows

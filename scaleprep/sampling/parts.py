@@ -53,7 +53,7 @@ class Ordering:
 def keys_of(data: Dataset, names: Names) -> tuple[str, ...]:
     keys = tuple(as_names(names))
     require_columns(keys, data._names)
-    require_keys(keys, data.schema)
+    require_keys(keys, data.schema, hashed=True)
     return keys
 
 

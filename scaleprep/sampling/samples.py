@@ -22,6 +22,7 @@ from scaleprep.learners.draws import apportioned
 from scaleprep.sampling import parts
 from scaleprep.sampling.parts import Groups, Names
 from scaleprep.schema import Column, holds_numbers, require_columns, value_type
+from scaleprep.selectors import column_name
 from scaleprep.summaries.draws import Census, Draw, Strata
 from scaleprep.validation import at_least, checked
 
@@ -64,6 +65,10 @@ def sample(
     """
     data = read(data)
     allocation = checked("sample", "allocation", allocation, Literal["proportional", "equal"])
+    replace, blocks = (
+        checked("sample", "replace", replace, bool),
+        checked("sample", "blocks", blocks, bool),
+    )
     if (n is None) == (fraction is None):
         raise ScaleprepError("A sample needs its size as either n or fraction.")
     if isinstance(n, float) and 0 < n < 1:
@@ -92,14 +97,16 @@ def sample(
         quotas = _given_quotas(n, [plan.schema[name] for name in strata.keys], census)
     else:
         total = parts.rounded(fraction or 0, int(census.rows.sum())) if n is None else n
-        _require_rows(total, int(census.rows.sum()), "the table", replace, weights)
+        _require_rows(total, int(census.drawable.sum()), "the table", replace, weights)
         if blocks:
             return data._with(plan.then([_of_blocks(plan, total, salt)]))
         sizes = census.rows if allocation == "proportional" else np.sign(census.rows)
         quotas = apportioned(total, sizes, census, salt)
-    for short in np.flatnonzero((quotas > census.rows) & ((census.rows == 0) | (not replace)))[:1]:
+    for short in np.flatnonzero(
+        (quotas > census.drawable) & ((census.drawable == 0) | (not replace))
+    )[:1]:
         where = f"the stratum {census.name(short)}"
-        _require_rows(quotas[short], census.rows[short], where, replace, weights)
+        _require_rows(quotas[short], census.drawable[short], where, replace, weights)
     draw = Draw.of(strata, census.hashes, salt, replace)
     ordering, (limits,) = parts.by_strata(plan, draw, census, [quotas])
     if not replace:
@@ -124,7 +131,7 @@ def shuffle(data: Data, seed: int = 0) -> Dataset:
 
 
 def _require_weights(data: Dataset, name: str) -> None:
-    require_columns([name], data._names)
+    require_columns([column_name("weights", name)], data._names)
     data.schema[name].require_settled()
     if not holds_numbers(data.schema[name].type):
         raise ScaleprepError(f"Weights must be numbers, and {name!r} is {data.schema[name].kind}.")
@@ -163,7 +170,7 @@ def _given_quotas(counts: Mapping[Any, int], columns: list[Column], census: Cens
             quotas[stratum] += count
         elif count:
             some = "; ".join(map(census.name, range(min(len(quotas), 8))))
-            raise ScaleprepError(f"No row is in the stratum {key!r}. Strata include {some}.")
+            raise ScaleprepError(f"No row is in the stratum {key!r}. Some are: {some or 'none'}.")
     return quotas
 
 
@@ -198,7 +205,10 @@ def _times_drawn(
 
 
 def _of_blocks(plan: Plan, total: int, salt: int) -> Operation:
-    """Whole blocks in random order, and a random run of one more to make up the size."""
+    """Lay the blocks in a ring in random order, and take a run from any row on.
+
+    Each row then has the same chance, however the blocks differ in size.
+    """
     if any(operation.filters for operation in plan.operations):
         raise ScaleprepError(
             "A block sample takes runs of rows as they are stored, so it must come before any "
@@ -207,19 +217,18 @@ def _of_blocks(plan: Plan, total: int, salt: int) -> Operation:
     step = plan.block_rows or MOST_ROWS
     starts = np.array([start for span in spans_of(plan) for start in span[::step]], np.int64)
     sizes = np.diff(starts, append=sum(map(len, spans_of(plan))))
-    chances = mixed(starts, salt)
-    order = np.argsort(chances)
-    taken = np.empty_like(sizes)
-    taken[order] = np.clip(total - np.cumsum(sizes[order]) + sizes[order], 0, sizes[order])
-    offsets = (hashing.remixed(chances, salt) % sizes.astype(np.uint64)).astype(np.int64)
-    function = partial(_in_blocks, starts, sizes, offsets, taken)
+    order, rows = np.argsort(mixed(starts, salt)), int(sizes.sum())
+    places = np.empty_like(sizes)
+    places[order] = np.cumsum(sizes[order]) - sizes[order]
+    turn = int(mixed(np.array([-1]), salt)[0]) % max(rows, 1)
+    function = partial(_in_run, starts, places + turn, rows, total)
     return Operation((), (), function, filters=True, random=True)
 
 
-def _in_blocks(starts: Ints, sizes: Ints, offsets: Ints, taken: Ints, ids: Ints) -> list[pa.Array]:
-    inside = np.zeros(len(ids), bool)
-    first, last = starts.searchsorted(ids[[0, -1]], "right") if len(ids) else (1, 0)
-    for block in first - 1 + np.flatnonzero(taken[first - 1 : last]):
-        own = slice(*ids.searchsorted([starts[block], starts[block] + sizes[block]]))
-        inside[own] = (ids[own] - starts[block] - offsets[block]) % sizes[block] < taken[block]
-    return [arrays.wrap(inside)]
+def _in_run(starts: Ints, places: Ints, rows: int, total: int, ids: Ints) -> list[pa.Array]:
+    blocks = starts.searchsorted(ids[[0, -1]] if len(ids) else ids, "right") - 1
+    own = (
+        blocks[0] if len(ids) and blocks[0] == blocks[1] else starts.searchsorted(ids, "right") - 1
+    )
+    round_the_ring = ids + (places[own] - starts[own])
+    return [arrays.wrap(round_the_ring % max(rows, 1) < total)]

@@ -21,6 +21,7 @@ from scaleprep.learners.quantiles import values_at
 from scaleprep.sampling import parts
 from scaleprep.sampling.parts import Groups, Mask, Names, Ordering
 from scaleprep.schema import Column, kind_of, require_columns, value_type
+from scaleprep.selectors import column_name
 from scaleprep.summaries import Ranks, Sketch
 from scaleprep.summaries.base import asking
 from scaleprep.summaries.draws import Draw, Strata
@@ -86,6 +87,10 @@ def split(
         groups = Groups.of(plan, keys, salt)
         ordering = groups.ordering
         if groups.count is None:
+            if counted:
+                groups.after(int(share) + 1)  # There must be a group to spare.
+            else:
+                size(len(groups.least), "or more groups")
             stop = groups.after(int(share)) if counted else groups.after_share(share)
         else:
             stop = groups.after(size(groups.count, "groups"))
@@ -143,7 +148,8 @@ def folds(
         census = parts.census_of(plan, strata)
         _require_enough(int(census.rows.sum()), k, "rows")
         # Dealing rows round the folds, one stratum after another, evens out both.
-        ends = np.cumsum(census.rows)
+        order, ends = np.argsort(hashing.remixed(census.hashes, salt)), np.empty_like(census.rows)
+        ends[order] = np.cumsum(census.rows[order])
         quotas = [
             _dealt(ends, fold, k) - _dealt(ends - census.rows, fold, k) for fold in range(1, k)
         ]
@@ -170,7 +176,7 @@ def _require_enough(held: int, needed: int, what: str) -> None:
 
 
 def _by_time(plan: Plan, name: str) -> tuple[Ordering, Sketch]:
-    require_columns([name], plan.schema)
+    require_columns([column_name("time", name)], plan.schema)
     column = plan.schema[name]
     column.require_settled()
     if kind_of(value_type(column.type)) not in ("time", "numeric"):
@@ -213,6 +219,8 @@ def _moment(at: Any, column: Column, sketch: Sketch) -> Any:
             moment = pa.array([datetime.datetime.fromisoformat(str(at))])
             if getattr(stored, "tz", None) and not moment.type.tz:
                 moment = pc.assume_timezone(moment, stored.tz)
+            if pa.types.is_date(stored):
+                moment = pc.ceil_temporal(moment, unit="day")
             number = arrays.view(moment.cast(stored))[0]
     except (TypeError, ValueError, pa.ArrowException):
         raise ScaleprepError(

@@ -78,6 +78,11 @@ class Step(Transformer):
             if key != "effect"
         }
 
+    @property
+    def iterates(self) -> bool:
+        """Whether its first pass is always followed by others."""
+        return self.random
+
     def takes(self, column: Column) -> bool:
         return column.kind in self.default_kinds + self.other_kinds
 
@@ -154,7 +159,7 @@ class MatrixStep(Step, abstract=True):
     def learn_all(self, columns: Sequence[Column], context: Context) -> Learner[dict[str, Learned]]:
         if not columns:
             raise ScaleprepError(
-                f"{type(self).__name__} has no numeric columns to work on. Name some in columns=."
+                "There are no numeric columns to work on. Encode some, or name them in columns=."
             )
         return {ALL: (yield from self.learn_together(tuple(c.name for c in columns), context))}
 

@@ -1,7 +1,7 @@
 """Fitting and applying steps in a row. A step on its own is a chain of one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,6 +18,7 @@ from scaleprep.formats.output import Destination
 from scaleprep.formats.source import Options
 from scaleprep.reading import Training, as_declared
 from scaleprep.schema import Column, Schema, require_columns
+from scaleprep.selectors import column_name
 from scaleprep.summaries import Learner
 from scaleprep.views import fits
 from scaleprep.views.terminal import Report
@@ -124,8 +125,8 @@ class _Stage:
     """A step as the planner sees it."""
 
     step: "Step"
-    reserved: Mapping[str, str]
-    """The target and the kept columns, with the role of each."""
+    reserved: Container[str]
+    """The target, the kept columns, and those that an earlier pipeline only carried."""
     target: str | None
     position: int
     draws: int = 0
@@ -242,7 +243,8 @@ class Transformer(ABC):
             for one in planner.rehearse(data._plan, stages).passes
         ]
         source = data._plan.source
-        return fits.explanation(passes, len(source.schema), source.owned is not None)
+        iterating = [step.recipe_name for step in self._steps if step.iterates]
+        return fits.explanation(passes, len(source.schema), source.owned is not None, iterating)
 
     def summary(self) -> Report:
         """What each step learned of each column, and its effect on the training data.
@@ -281,13 +283,19 @@ class Transformer(ABC):
 
     def _stages(self, data: Dataset, target: str | None) -> list[_Stage]:
         """Check every name against the header, before any pass over the data."""
-        if target is not None and not isinstance(target, str):
-            raise ScaleprepError(f"The target is a column's name, not a {type(target).__name__}.")
         reserved = dict.fromkeys(self._keep, "is in keep")
-        reserved |= {} if target is None else {target: "is the target"}
+        reserved |= {} if target is None else {column_name("target", target): "is the target"}
         require_columns(reserved, data._names)
         known = {name: Column(name, pa.null(), "numeric") for name in data._names}
-        stages = [_Stage(replace(step), reserved, target, i) for i, step in enumerate(self._steps)]
+        stages = [
+            _Stage(
+                replace(step),
+                {*reserved, *data._carried.difference(step.selector.named)},
+                target,
+                i,
+            )
+            for i, step in enumerate(self._steps)
+        ]
         for number, stage in enumerate(stages, 1):
             where = f"Step {number} ({stage.step.recipe_name})"
             try:

@@ -94,6 +94,10 @@ class PCA(MatrixStep):
         """What each is then divided by."""
         return self._array("scales")
 
+    @property
+    def iterates(self) -> bool:
+        return self.solver == "randomized"
+
     def _array(self, key: str) -> Floats:
         return arrays.view(self._learned[key]).copy()
 
@@ -147,9 +151,7 @@ class PCA(MatrixStep):
         """The pivot, offset, scales and vectors, and what each component is divided by."""
         keys = ("pivot", "offset", "scales", "components", "variances")
         pivot, offset, scales, vectors, variances = (arrays.view(learned[key]) for key in keys)
-        # Whitening must not blow rounding errors up into a component.
-        spreads = np.sqrt(variances * (variances > variances[0] * 1e-14))
-        spreads = spreads if self.whiten else np.ones(len(variances))
+        spreads = np.sqrt(variances) if self.whiten else np.ones(len(variances))
         return pivot, offset, scales, vectors.reshape(-1, width), spreads[:, None]
 
     def inverse_transform(self, data: Data) -> Dataset:

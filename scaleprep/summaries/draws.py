@@ -32,11 +32,12 @@ def rates_of(name: str, weights: pa.Array) -> Floats:
 
 @dataclass(frozen=True)
 class Census:
-    """The strata in order of their hashes, with the rows that can be drawn and their weight."""
+    """The strata in order of their hashes. Only rows with some weight are drawable."""
 
     hashes: Hashes
     keys: list[pa.Array]
     rows: Ints
+    drawable: Ints
     weights: Floats
 
     def name(self, stratum: int) -> str:
@@ -47,7 +48,7 @@ class Census:
 class _Counting:
     numbering: hashing.Numbering = field(default_factory=hashing.Numbering)
     keys: list[list[pa.Array]] = field(default_factory=list)
-    sums: Floats = field(default_factory=lambda: np.zeros((2, 0)))
+    sums: Floats = field(default_factory=lambda: np.zeros((3, 0)))
 
 
 @dataclass(frozen=True)
@@ -69,17 +70,22 @@ class Strata(Summary[_Counting | Census, Census]):
         assert isinstance(state, _Counting)
         keys = [block[name] for name in self.keys]
         rates = rates_of(self.weights, block[self.weights]) if self.weights else None
-        if keys:
-            rows = None if rates is None else np.sign(rates)
-            distinct, places = hashing.distinct_keys(keys)
-            if places is not None and rates is None:
-                counts = np.bincount(places)
-                used = np.flatnonzero(counts)
-                keys, rows = [distinct[0].take(arrays.wrap(used))], counts[used].astype(float)
-            self._add(state, hashing.of_keys(keys), keys, rows, rates)
-        elif len(block):
-            sums = [len(block)] * 2 if rates is None else [np.count_nonzero(rates), rates.sum()]
-            self._add(state, np.zeros(1, np.uint64), [], *np.array(sums, float)[:, None])
+        if not keys:
+            each = (
+                [len(block)] * 3
+                if rates is None
+                else [len(block), np.sign(rates).sum(), rates.sum()]
+            )
+            if len(block):
+                self._add(state, np.zeros(1, np.uint64), [], [*np.array(each, float)[:, None]])
+            return state
+        terms: list[Floats | None] = [None] if rates is None else [None, np.sign(rates), rates]
+        distinct, places = hashing.distinct_keys(keys)
+        if places is not None and rates is None:
+            counts = np.bincount(places)
+            used = np.flatnonzero(counts)
+            keys, terms = [distinct[0].take(arrays.wrap(used))], [counts[used].astype(float)]
+        self._add(state, hashing.of_keys(keys), keys, terms)
         return state
 
     def _add(
@@ -87,9 +93,9 @@ class Strata(Summary[_Counting | Census, Census]):
         state: _Counting,
         hashes: Hashes,
         keys: Sequence[pa.Array],
-        rows: Floats | None,
-        weights: Floats | None,
+        terms: Sequence[Floats | None],
     ) -> None:
+        """Add three terms to the three sums, or one to them all. None is a term of ones."""
         codes, firsts = state.numbering.add(hashes)
         count = state.numbering.count
         if count > MOST_STRATA:
@@ -101,25 +107,26 @@ class Strata(Summary[_Counting | Census, Census]):
             new = (arrays.decoded(key.take(arrays.wrap(firsts))) for key in keys)
             state.keys.append([arrays.canonical(key) for key in new])
             state.sums = np.pad(state.sums, [(0, 0), (0, len(firsts))])
-        counted = np.bincount(codes, rows, count)
-        state.sums += [counted, counted if weights is None else np.bincount(codes, weights, count)]
+        state.sums += [np.bincount(codes, term, count) for term in terms]
 
     def pack(self, state: _Counting | Census) -> Census:
         assert isinstance(state, _Counting)
         order = np.argsort(state.numbering.hashes)
         keys = (pa.concat_arrays(parts) for parts in zip(*state.keys, strict=True))
-        rows, weights = state.sums[:, order]
+        rows, drawable, weights = state.sums[:, order]
         return Census(
             state.numbering.hashes[order],
             [key.take(arrays.wrap(order)) for key in keys],
             rows.astype(np.int64),
+            drawable.astype(np.int64),
             weights,
         )
 
     def merge(self, left: _Counting | Census, right: _Counting | Census) -> Census:
         state = self.empty()
         for side in map(self.finish, (left, right)):
-            self._add(state, side.hashes, side.keys, side.rows.astype(float), side.weights)
+            terms = [side.rows.astype(float), side.drawable.astype(float), side.weights]
+            self._add(state, side.hashes, side.keys, terms)
         return self.pack(state)
 
     def finish(self, state: _Counting | Census) -> Census:

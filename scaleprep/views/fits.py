@@ -34,12 +34,17 @@ def _percent(share: float) -> str:
     return f"{share:.2%}" if share >= 1e-4 else "<0.01%"
 
 
-def explanation(passes: list[dict[str, Any]], columns: int, typing_scan: bool) -> Report:
-    lines = [f"Fitting takes {plural(len(passes), 'pass')} over the data."]
+def explanation(
+    passes: list[dict[str, Any]], columns: int, typing_scan: bool, iterating: list[str]
+) -> Report:
+    lines = [
+        f"Fitting takes {'at least ' * bool(iterating)}{plural(len(passes), 'pass')} over the data."
+    ]
     for number, one in enumerate(passes, 1):
-        read = ", ".join(map(printable, one["columns"]))
+        read = ", ".join(map(printable, one["columns"])) or "it only counts rows"
         lines.append(f"  Pass {number}, for {', '.join(one['steps'])}")
         lines.append(f"    reads {len(one['columns']):,} of {plural(columns, 'column')}: {read}")
+    lines += [f"  More for {name}, as many as the data calls for" for name in iterating]
     lines.append("Writing the result takes one more.")
     if typing_scan:
         lines.append("Text is parsed once before these, to settle its types.")

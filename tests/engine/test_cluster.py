@@ -84,6 +84,14 @@ def test_a_cluster_reduces_alike(cluster, tiny_tasks, monkeypatch):
             assert_same(*pair)
 
 
+def test_a_shuffle_ends_with_its_cluster(cluster):
+    with Client(cluster):
+        shuffled = sp.shuffle({"x": [1, 2]})
+    for use in (shuffled.count, shuffled.head):
+        with refused("no longer active"):
+            use()
+
+
 def test_the_flights_recipe_from_the_command_line(cluster, shared, file, tmp_path):
     recipe = file('target = "arr_delay"' + RECIPE.format(binned="distance"), "recipe.toml")
     command = ["run", str(recipe), str(shared / "tables/flights.csv.gz"), "-o"]

@@ -98,7 +98,7 @@ class TestChances:
         assert len(set(found[:12])) == len(set(found[12:18])) == len(set(found[18:])) == 1
 
     def test_blocks_have_the_same(self):
-        assert_chances(inclusions({"id": range(21)}, n=10, blocks=True), np.full(21, 10 / 21))
+        assert_chances(inclusions({"id": range(15)}, n=3, blocks=True), np.full(15, 0.2))
 
     def test_weights_give_successive_draws(self):
         p = np.array([0, 1, 2, 7]) / 10
@@ -128,6 +128,16 @@ class TestChances:
         )
 
 
+def test_rows_with_no_weight_still_count_towards_the_size():
+    assert sp.sample(SORTED, fraction=0.5, weights="w").count() == 10
+
+
+def test_uuids_are_keys():
+    users = pa.array([bytes([i % 4] * 16) for i in range(20)], pa.uuid())
+    assert sp.sample({"user": users}, 1, cluster="user").count() == 5
+    assert sp.sample({"user": users}, 4, stratify="user").to_pandas()["user"].nunique() == 4
+
+
 def test_weights_may_differ_by_hundreds_of_orders():
     table = {"id": range(500), "w": 10.0 ** np.arange(-250, 250)}
     taken = ids(sp.sample(table, 200, weights="w"))
@@ -149,7 +159,7 @@ def test_more_groups_than_are_counted_at_once(monkeypatch):
         sp.sample(table, 4001, cluster="id")
 
 
-@pytest.mark.parametrize(("options", "most"), [({"n": 10}, 10), ({"n": 500, "blocks": True}, 5)])
+@pytest.mark.parametrize(("options", "most"), [({"n": 10}, 10), ({"n": 500, "blocks": True}, 6)])
 def test_only_the_row_groups_needed_are_read(tmp_path, options, most):
     path = tmp_path / "t.parquet"
     pq.write_table(pa.table({"id": range(10_000)}), path, row_group_size=100)
@@ -185,6 +195,7 @@ def test_all_none_and_nothing(options):
         ({"n": 0.5}, ["fraction=0.5"]),
         ({"fraction": 20}, ["from 0 to 1"]),
         ({"n": 1, "weights": "label"}, ["'label' is nominal"]),
+        ({"n": 1, "weights": [1] * 20}, ["one column's name"]),
         ({"n": 1, "stratify": "lable"}, ["Did you mean 'label'"]),
         ({"n": 1, "stratify": "w", "cluster": "id"}, ["both stratify and cluster"]),
     ],
@@ -215,6 +226,11 @@ class TestShuffle:
     def test_makes_every_order_equally_likely(self):
         orders = Counter(tuple(ids(sp.shuffle({"id": range(3)}, seed))) for seed in range(300))
         assert (len(orders), stats.chisquare(list(orders.values())).pvalue > 0.001) == (6, True)
+
+    def test_sizes_its_buckets_by_all_rows(self, monkeypatch):
+        monkeypatch.setattr("scaleprep.engine.shuffle.BUCKET_BYTES", 100_000)
+        notes = pa.array([None] * 2000 + ["x" * 1000] * 2000).dictionary_encode()
+        assert max(map(len, sp.shuffle({"note": notes}).batches())) < 300
 
     def test_parts_the_copies_of_a_row(self):
         order = ids(sp.shuffle(sp.sample({"id": range(2)}, 2000, replace=True)))

@@ -104,3 +104,17 @@ def test_folds_of_groups_and_of_time():
 def test_errors(options, words):
     with refused(*words):
         sp.split(TABLE, **options)
+
+
+def test_the_seed_decides_which_fold_gets_a_small_stratum():
+    table = {"id": range(9)}
+    assert (
+        len({tuple(column(sp.folds(table, 3, stratify="id", seed=s)[0][1])) for s in range(5)}) > 1
+    )
+
+
+@pytest.mark.parametrize("test", [0.0, 1.0, 1000])
+def test_no_side_is_empty_among_countless_groups(monkeypatch, test):
+    monkeypatch.setattr("scaleprep.sampling.parts.COUNTED_GROUPS", 100)
+    with refused("groups"):
+        sp.split(TABLE, test, cluster="id")

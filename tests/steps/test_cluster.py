@@ -50,13 +50,23 @@ def test_standardizing_gives_small_units_their_say():
     assert sorted(sp.condense(columns, 2, standardize=True)["small"].to_pylist()) == [0, 1]
 
 
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_a_rarely_set_column_is_standardized_too(unit, monkeypatch):
+    monkeypatch.setattr("scaleprep.learners.kmeans.SAMPLE_ROWS", 500)
+    columns = {
+        "x": np.random.default_rng(0).normal(size=50_000),
+        "y": np.arange(50_000) // 49_998 * unit,
+    }
+    assert sp.condense(columns, 3, standardize=True)["weight"][-1].as_py() == 2
+
+
 def test_few_distinct_rows_give_fewer_clusters():
     found = sp.condense({"x": [0.1] * 9 + [7.3] * 2, "c": ["a"] * 11}, 5).to_pydict()
     assert found == {"x": pytest.approx([0.1, 7.3]), "weight": [9, 2]}
 
 
 def test_errors():
-    with refused("3 clusters", "there are 2"):
+    with refused("k is 3", "only 2 rows"):
         sp.condense({"x": [1, 2]}, 3)
     with refused("'weight'", "name="):
         sp.condense({"weight": [1, 2]}, 1)

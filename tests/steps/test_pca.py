@@ -123,3 +123,19 @@ def test_missing_values_name_their_columns_and_the_remedy():
 def test_errors(options, advice):
     with refused(advice):
         sp.PCA(**options).fit(table(matrix(9, 2)))
+
+
+@pytest.mark.parametrize("place", [0, 2, 5])
+def test_a_column_of_huge_spread_costs_the_others_nothing(place):
+    values = matrix(500, 6)
+    values[:, place] *= 1e9
+    pca = sp.PCA(standardize=False, whiten=True)
+    scores = pca.fit_transform(table(values)).to_pandas()
+    expected = PCA(svd_solver="full").fit(np.roll(values, -place, axis=1)).explained_variance_
+    np.testing.assert_allclose(pca.explained_variance_, expected, 1e-8)
+    np.testing.assert_allclose(scores.cov(), np.eye(6), atol=1e-6)
+
+
+def test_what_a_pipeline_only_carried_is_left_out():
+    ready = sp.Pipeline([sp.Scale()], keep=["x0"]).fit_transform(table(matrix(9, 4)), "x3")
+    assert sp.PCA().fit(ready).columns_ == ["x1", "x2"]
