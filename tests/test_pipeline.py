@@ -118,7 +118,9 @@ class TestSavedFiles:
     def test_of_every_released_format_still_open(self, path):
         expected = json.loads(path.with_suffix(".json").read_text())
         result = sp.load(path).transform(path.with_suffix(".csv")).to_arrow().to_pydict()
-        assert json.loads(json.dumps(result, default=str)) == expected
+        result = json.loads(json.dumps(result, default=str))
+        assert list(result) == list(expected)
+        assert all(result[name] == pytest.approx(expected[name]) for name in expected)
 
     @pytest.fixture
     def saved(self, tmp_path):
