@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scaleprep.kernels import Bytes, Ints, as_int, helper, kernel
 from scaleprep.kernels.words import eight_bytes, high_product, leading_zeros, trailing_zeros
 
-Flags = NDArray[np.uint32]
+Flags = NDArray[np.uint16]
 Words = NDArray[np.uint64]
 Places = NDArray[np.int32]
 
@@ -303,7 +303,7 @@ def _cell(data: Bytes, start: int, end: int, decimal: int) -> tuple[int, int]:
     return 0, 0
 
 
-@kernel("u1[] i4[,] i4[,] i8[] u1[] b1 u4[,]! i8[,]!")
+@kernel("u1[] i4[,] i4[,] i8[] u1[] b1 u2[,]! i8[,]!")
 def read_cells(
     data: Bytes,
     starts: Places,

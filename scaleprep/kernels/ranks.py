@@ -91,6 +91,15 @@ def count_in_spans(
         _record(cells, np.uint64(len(cells) - 1 if is_nan | is_null else place), key)
 
 
+@kernel("u8[,]")
+def used_cells(cells: Cells) -> NDArray[np.int32]:
+    places, count = np.empty(len(cells) + 1, np.int32), 0
+    for place in range(len(cells)):
+        places[count] = place
+        count += int(cells[place, COUNT] != 0)
+    return places[:count].copy()
+
+
 @kernel("u8[,] i4[] u8[,]!")
 def add_cells(cells: Cells, places: NDArray[np.int32], into: Cells) -> None:
     for i in range(len(cells)):

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scaleprep.kernels import Bytes, Ints, as_int, helper, kernel
-from scaleprep.kernels.words import eight_bytes, trailing_zeros
+from scaleprep.kernels.words import bytes_equal, bytes_up_to, trailing_zeros
 
 Places = NDArray[np.int32]
-PADDING = 16
+PADDING = 80
 QUOTED = 0xFF
 """Put before a short quoted cell, so that "?" can be told from ?. UTF-8 never has this byte."""
 
@@ -23,8 +23,8 @@ SEPARATOR, QUOTE, OTHER_QUOTE, ESCAPE, COMMENT = range(5)
 MARK_UP_TO, KEEPS_BLANKS, ARFF, FEWEST, WIDTH = range(5, 10)
 MOST_CELL_BYTES = 16 << 20
 _TAB, _LF, _CR, _SPACE, _OPEN_BRACE, _CLOSE_BRACE = 9, 10, 13, 32, 123, 125
-_ONES = np.uint64(0x0101010101010101)
-_HIGHS = np.uint64(0x8080808080808080)
+_APOSTROPHE = 39
+"""No space, quote or comment sign is a higher byte."""
 
 
 @helper
@@ -34,19 +34,34 @@ def _at(data: Bytes, position: int) -> int:
 
 @helper
 def _next_stop(data: Bytes, position: int, separator: int) -> int:
-    """The next separator or line end, looking at eight bytes at a time."""
+    """The next separator or line end."""
     while True:
-        word = eight_bytes(data, position)
-        same = word ^ (_ONES * np.uint64(separator))
-        hits = (((same - _ONES) & ~same) | ((word - _ONES * np.uint64(_CR + 1)) & ~word)) & _HIGHS
-        if not hits:
-            position += 8
-            continue
-        position += trailing_zeros(hits) >> 3
-        byte = _at(data, position)
-        if (byte == separator) | (byte == _LF) | (byte == _CR):
-            return position
-        position += 1
+        line_ends = bytes_equal(data, position, _LF) | bytes_equal(data, position, _CR)
+        stops = line_ends | bytes_equal(data, position, separator)
+        if stops:
+            return position + trailing_zeros(stops)
+        position += 64
+
+
+@helper
+def _plain_cells(
+    data: Bytes, start: int, separator: int, starts: Places, ends: Places, cell: int
+) -> tuple[int, int]:
+    """Take the cells before the next space, quote, comment or line end, 64 bytes at a time.
+
+    Returns where the next cell starts, and its number.
+    """
+    window, special = start, np.uint64(0)
+    while not special and cell + 64 < len(starts) and window - start < 64:
+        stops = bytes_equal(data, window, separator)
+        special = bytes_up_to(data, window, _APOSTROPHE) & ~stops
+        stops &= (special & (~special + np.uint64(1))) - np.uint64(1)
+        while stops:
+            end = window + trailing_zeros(stops)
+            starts[np.uint64(cell)], ends[np.uint64(cell)] = start, end
+            start, cell, stops = end + 1, cell + 1, stops & (stops - np.uint64(1))
+        window += 64
+    return start, cell
 
 
 @helper
@@ -181,6 +196,13 @@ def split_rows(
                 cells = first + index
             elif cells == len(starts):
                 return FULL, row_start, rows, cells - first
+            elif separator != _SPACE and _at(data, position) > _APOSTROPHE:
+                before = cells
+                position, cells = _plain_cells(data, position, separator, starts, ends, cells)
+                position, last = _skip_spaces(data, position, separator), cells
+                while last > before and ends[last - 1] == starts[last - 1]:
+                    last -= 1
+                filled = last - first if last > before else filled
             start = position
             if _at(data, start) in (quote, other_quote):
                 end, position = _quoted_cell(data, start, size, separator, escape)

@@ -29,6 +29,26 @@ def _eight_bytes(typing: Any, data: Any, at: Any) -> Any:
     return types.uint64(data, types.int64), generate
 
 
+def _bytes_where(comparison: str) -> Any:
+    """A bit for each of the 64 bytes from any position that compares so with the byte given."""
+
+    def typed(typing: Any, data: Any, at: Any, byte: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            array = context.make_array(signature.args[0])(context, builder, arguments[0])
+            vector, first = ir.VectorType(ir.IntType(8), 64), ir.IntType(32)(0)
+            address = builder.bitcast(builder.gep(array.data, [arguments[1]]), vector.as_pointer())
+            one = builder.insert_element(
+                vector(None), builder.trunc(arguments[2], vector.element), first
+            )
+            everywhere = builder.shuffle_vector(one, one, ir.VectorType(first.type, 64)(None))
+            found = builder.icmp_unsigned(comparison, builder.load(address, align=1), everywhere)
+            return builder.bitcast(found, _WORD)
+
+        return types.uint64(data, types.int64, types.int64), generate
+
+    return intrinsic(typed)
+
+
 def _high_product(typing: Any, left: Any, right: Any) -> Any:
     """The upper half of a 128-bit product."""
 
@@ -55,6 +75,8 @@ def _trailing_zeros(typing: Any, word: Any) -> Any:
 
 
 eight_bytes = cast(Callable[[Bytes, int], np.uint64], intrinsic(_eight_bytes))
+bytes_equal = cast(Callable[[Bytes, int, int], np.uint64], _bytes_where("=="))
+bytes_up_to = cast(Callable[[Bytes, int, int], np.uint64], _bytes_where("<="))
 high_product = cast(Callable[[np.uint64, np.uint64], np.uint64], intrinsic(_high_product))
 leading_zeros = cast(Callable[[np.uint64], int], intrinsic(_leading_zeros))
 trailing_zeros = cast(Callable[[np.uint64], int], intrinsic(_trailing_zeros))

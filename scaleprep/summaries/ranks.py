@@ -53,7 +53,10 @@ class _Histogram(ColumnSummary[_Counted, Sketch]):
         values = arrays.as_numbers(block[self.column])
         state.rows += len(block)
         if state.cells is None:
-            if len(state.few) + arrays.is_missing(values).false_count <= EXACT_VALUES:
+            room = EXACT_VALUES - len(state.few)
+            if all(
+                arrays.is_missing(v).false_count <= room for v in (values[: 2 * room + 9], values)
+            ):
                 few = np.concatenate([state.few, arrays.bit_patterns(_present(values))])
                 return _Counted(state.rows, few)
             state = _Counted(state.rows, state.few[:0].copy(), self._cells_of(state.few))
@@ -65,8 +68,8 @@ class _Histogram(ColumnSummary[_Counted, Sketch]):
     def pack(self, state: _Counted) -> _Counted:
         if state.cells is None:
             return state
-        used = np.flatnonzero(state.cells[:-1, k.COUNT] != 0)
-        return replace(state, cells=state.cells.take(used, axis=0), places=used.astype(np.int32))
+        used = k.used_cells(state.cells[:-1])
+        return replace(state, cells=state.cells.take(used, axis=0), places=used)
 
     def merge(self, left: _Counted, right: _Counted) -> _Counted:
         merged = _Counted(left.rows + right.rows, np.concatenate([left.few, right.few]))
@@ -93,7 +96,7 @@ class _Histogram(ColumnSummary[_Counted, Sketch]):
 
     def _cells_of(self, few: Ints) -> k.Cells:
         cells = arrays.allocate(3 * self._cell_count, np.uint64).reshape(-1, 3)
-        cells.fill(0)
+        cells.view(np.uint8).fill(0)
         self._count(few, np.empty(0, np.uint8), cells)
         return cells
 

@@ -145,11 +145,13 @@ def chunks(
                     chunk_bytes if stop is None else min(chunk_bytes, stop - base - size + 4096)
                 )
                 wanted = max(wanted, kept, 4096)
-                old, data = data, arrays.allocate(kept + wanted + k.PADDING, np.uint8)
+                old = data
+                if len(data) < kept + wanted + k.PADDING:  # With room to spare, it is reused.
+                    data = arrays.allocate(kept + wanted + k.PADDING + wanted // 64, np.uint8)
                 data[:kept] = old[position:size]
                 got = _fill(stream, data[kept : kept + wanted])
                 base, position, size, final = base + position, 0, kept + got, got < wanted
-                data[size:] = ord("\n")
+                data[size : size + k.PADDING] = ord("\n")
                 _require_utf8(data, size, final, base)
             end = _NO_END if stop is None else stop - base
             status, position, rows, cells = k.split_rows(

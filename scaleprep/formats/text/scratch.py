@@ -80,4 +80,5 @@ class Copy:
         for chunk in range(self.chunks):
             with pa.memory_map(f"{self.folder}/{chunk}") as mapped:
                 batch = pa.ipc.open_file(mapped).get_batch(0)
-            yield len(batch), {name: batch[name] for name in columns if name in batch.schema.names}
+            held = dict(zip(batch.schema.names, batch.columns, strict=True))
+            yield len(batch), {name: held[name] for name in columns if name in held}

@@ -29,12 +29,14 @@ class Read:
     bits: Ints
 
     def having(self, flags: int) -> Mask:
-        return (self.flags & np.uint32(flags)).astype(bool)
+        return (self.flags & np.uint16(flags)).astype(bool)
 
     def floats(self) -> Floats:
-        whole = self.having(k.INTEGER)
         floats = self.bits.view(np.float64)
-        return np.where(whole, self.bits, floats) if whole.any() else floats
+        if len(whole := np.flatnonzero(self.having(k.INTEGER))):
+            floats = floats.copy()
+            floats[whole] = self.bits[whole]
+        return floats
 
     def equal_to_any(self, wanted: Sequence[Value]) -> Mask:
         found = self.having(k.INTEGER) & equal_to_any(self.bits, wanted)
@@ -56,7 +58,7 @@ def read_columns(
 ) -> list[Read | None]:
     """Read columns from a grid of cells. With `numbers_only`, one that holds text gives None."""
     shape = (len(columns), len(starts))
-    flags = arrays.allocate(shape[0] * shape[1], np.uint32).reshape(shape)
+    flags = arrays.allocate(shape[0] * shape[1], np.uint16).reshape(shape)
     bits = arrays.allocate(shape[0] * shape[1], np.int64).reshape(shape)
     marks = np.frombuffer("".join(decimals).encode(), np.uint8)
     chosen = np.array(columns, np.int64)

@@ -68,6 +68,27 @@ def test_rows_cross_the_end_of_the_buffer(file, table, shift):
     assert [row for cells in chunks for row in cells.lists().to_pylist()] == table
 
 
+@given(
+    st.lists(
+        st.text("ab1.é", max_size=70) | st.sampled_from(["", "a b", "x,y", "#"]), max_size=200
+    ),
+    st.integers(2, 90),
+    st.sampled_from(",;\t|"),
+)
+def test_runs_of_plain_cells_agree_with_pythons_csv(file, cells, width, separator):
+    table = [[f"r{i}", *(cells * width + [""] * 99)[i : i + width - 1]] for i in range(9)]
+    out = io.StringIO()
+    csv.writer(out, delimiter=separator).writerows(table)
+    text = Text(sp.read(file(out.getvalue()))._reader.files[0])
+    dialect = rows.Dialect(separator, quotes_protect=False, fewest=width, width=width)
+    found = [
+        c.decode()
+        for one in rows.chunks(text, dialect, 0, None, 4096)
+        for c in one.binary().to_pylist()
+    ]
+    assert found == [cell for row in table for cell in row]
+
+
 class TestScratchCopy:
     @pytest.fixture
     def temporary(self, tmp_path, monkeypatch):
