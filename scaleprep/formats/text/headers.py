@@ -21,7 +21,7 @@ from scaleprep.formats.text.values import Strings
 from scaleprep.kernels import cells as k
 from scaleprep.kernels.tokens import QUOTED
 
-NEEDS_QUOTES = r"""[,;\t|"\r\n]|^[ '\x{feff}]| $"""
+NEEDS_QUOTES = r"""[,;\t|"\r\n]|^[ '\x{feff}]|^#[ #]| $"""
 _NEEDS_QUOTES = re.compile(NEEDS_QUOTES.replace(r"\x{feff}", "\ufeff"))
 _SAMPLE_ROWS = 100
 _SAMPLE_CELLS = 20_000
@@ -47,6 +47,11 @@ class Row:
     @property
     def is_lone(self) -> bool:
         return self.filled == 1 and self.classes[0] != " "
+
+    @property
+    def is_comment(self) -> bool:
+        """A first name such as # or #id is not one."""
+        return not self.quoted[0] and self.cells[0].startswith(("# ", "##"))
 
     def quoted_needlessly(self, column: int) -> bool:
         return self.quoted[column] and not _NEEDS_QUOTES.search(self.cells[column])
@@ -97,9 +102,9 @@ def title_rows(sample: list[Row], text: Text, options: Options) -> int:
     """How many rows stand above the table. When in doubt none do, and the ragged row is named."""
     width = Counter(len(row.cells) for row in reversed(sample)).most_common(1)[0][0]
     fullest = max(row.filled for row in sample if len(row.cells) == width)
-    comments = next((i for i, row in enumerate(sample) if not row.cells[0].startswith("#")), 0)
+    comments = next((i for i, row in enumerate(sample) if not row.is_comment), 0)
     if comments and options.header is not False and _heads_values(sample[comments:]):
-        return comments
+        return comments if " " not in sample[comments].classes else 0
     for count, row in enumerate(sample[: _MOST_TITLE_ROWS + 1]):
         titles = sample[:count]
         if len(row.cells) < width or row.filled < max(2, fullest - 1):
@@ -256,7 +261,7 @@ def quoted_as_text(sample: list[Row]) -> set[int]:
         if header.quoted[i]
         and all(row.quoted[i] or row.classes[i] not in "wv" for row in below)
         and (
-            (name.isidentifier() and header.classes[i] == "w")
+            (header.quoted_needlessly(i) and " " not in name and header.classes[i] == "w")
             or any(row.classes[i] in "wv" and row.quoted_needlessly(i) for row in below)
         )
     }

@@ -121,6 +121,7 @@ def test_limits(file, make, words):
         ("Ann,$5.00\nBob,$7.25\n", ["column1", "column2"], 2),
         ("10:00:00,on\n10:05:00,off\n", ["column1", "column2"], 2),
         ("# station 5, Oslo\n# unit: C\nday,t\n2024-01-15,3.5\n", ["day", "t"], 1),
+        ("#id,t\n,unknown\n1,3.5\n2,4.5\n3,5.5\n", ["#id", "t"], 4),
         ("Staff list\nname,town\nAnn,Rome\nBob,Oslo\n", ["name", "town"], 2),
         ("Last, First;age\nSmith, J;3\nLee, K;4\n", ["Last, First", "age"], 2),
         ("Time, s\tU, V\n0,1\t1,50\n0,2\t2,25\n", ["Time, s", "U, V"], 2),

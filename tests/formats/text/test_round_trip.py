@@ -29,7 +29,7 @@ AWKWARD = [
     "%",
     "{",
 ]
-AWKWARD += ["x\ny", "\r", " x ", "'x'", '\\"', "é", "\ufeffx", "sep=;", "#", "a b"]
+AWKWARD += ["x\ny", "\r", " x ", "'x'", '\\"', "é", "\ufeffx", "sep=;", "#", "# x", "a b"]
 WORDS = st.sampled_from(AWKWARD) | st.text(
     st.characters(min_codepoint=1, codec="utf-8"), max_size=6
 )
