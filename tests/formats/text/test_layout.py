@@ -85,7 +85,7 @@ def test_options_override(columns):
         ("a,b\n1,2\n3,4\na,b\n5,6\n", ["repeats its header"]),
         ("a b\n1 2\n3 4\n", ["separator=' '"]),
         ("x\n1,5\n2,5\n", ["decimal=','"]),
-        (gzip.compress(CLEAN.encode() * 99)[:-30], ["cut short"]),
+        (gzip.compress(CLEAN.encode() * 99, mtime=0)[:-30], ["cut short"]),
         (b"PK\x03\x04" + bytes(50), ["zip archive"]),
         (b"a,b\n" + b"1,x\n" * 400_000 + b"2,\xe9\n", ["Line 400002", "encoding="]),
     ],
