@@ -58,7 +58,8 @@ class Sheet(Text):
                 raise unknown(f"sheet in {self.file} named", self.sheet, book.sheet_names)
             shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
             sheets = [
-                book.get_sheet_by_name(name) for name in ([self.sheet] if self.sheet else shown)
+                book.get_sheet_by_name(name, load_merged_cells=False)
+                for name in ([self.sheet] if self.sheet else shown)
             ]
             filled = [sheet for sheet in sheets if sheet.height]
             if len(filled) > 1:

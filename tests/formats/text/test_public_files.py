@@ -77,7 +77,7 @@ def test_pollock(shared):
 @pytest.mark.parametrize("name", TABLES)
 def test_tables_agree_with_pandas(shared, name):
     path, options = shared / "tables" / name, TABLES[name]
-    expected = pd.read_csv(path, na_values="?", float_precision="round_trip", **options)
+    expected = pd.read_csv(path, na_values="?", **options)
     expected, data = expected.dropna(how="all"), sp.read(path)
     found = data.to_pandas()
     assert found.shape == expected.shape
