@@ -1,8 +1,8 @@
 """Hot loops in Numba: arrays in, arrays out, and the GIL released.
 
-A kernel's helpers live in its own file, because Numba's disk cache does not notice a change to a
-callee elsewhere. Call kernels from plain functions, never as Dask tasks: a jitted function
-pickles by value and would compile again on every worker.
+A kernel's helpers live in its own file, but for those of `words`, because Numba's disk cache does
+not notice a change to a callee elsewhere. Call kernels from plain functions, never as Dask tasks:
+a jitted function pickles by value and would compile again on every worker.
 """
 
 import threading
