@@ -44,7 +44,7 @@ class _RowGroups(Piece):
         with self.file.open() as stream:
             footer = pq.ParquetFile(stream)
             leaves = _leaves(footer, columns)
-            has_bytes = any(map(_is_bytes, footer.schema_arrow.types))
+            has_bytes = any(map(_is_blob, footer.schema_arrow.types))
             for index, span in needed.items():
                 if not span:
                     continue
@@ -159,13 +159,14 @@ def _leaves(footer: pq.ParquetFile, columns: Sequence[str]) -> dict[int, bool]:
     """
     wanted = set(columns)
     texts = {
-        field.name for field in footer.schema_arrow if is_text(field.type) or _is_bytes(field.type)
+        field.name for field in footer.schema_arrow if is_text(field.type) or _is_blob(field.type)
     }
     paths = enumerate(footer.reader.column_paths)
     return {leaf: path[0] in texts for leaf, path in paths if path[0] in wanted}
 
 
-def _is_bytes(stored: pa.DataType) -> bool:
+def _is_blob(stored: pa.DataType) -> bool:
+    """Bytes of any length. Those of a fixed length cannot be read as a dictionary."""
     return stored in (pa.binary(), pa.large_binary())
 
 
