@@ -23,6 +23,11 @@ def moments(ours: dict, theirs: dict) -> str:
     return "agrees to 1e-9"
 
 
+def equal(ours: object, theirs: object) -> str:
+    _require(ours == theirs, f"{ours} against {theirs}")
+    return "the same answer"
+
+
 def rank_error(answer: dict, data: Path) -> float:
     """The worst distance from the asked share to the shares that the answer truly covers."""
     worst = 0.0

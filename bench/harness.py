@@ -18,7 +18,14 @@ from statistics import median
 from bench.jobs import JOBS, Job
 
 OURS, COMMAND = "scaleprep", "scaleprep command"
-_NEEDS = {"arrow": "pyarrow", "dask": "dask_ml", "polars_lean": "polars", "incremental": "sklearn"}
+_NEEDS = {
+    "fpgrowth": "fim",
+    "eclat": "fim",
+    "arrow": "pyarrow",
+    "dask": "dask_ml",
+    "polars_lean": "polars",
+    "incremental": "sklearn",
+}
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,8 @@ def compare(job: Job, name: str, runs: dict[str, list[Run]], data: Path, outputs
         return elsewhere("checks", "quantiles", answer, data, bounded=name != "duckdb")
     if job.function == "condense":
         return elsewhere("checks", "inertia", answer, data)
+    if job.function == "itemsets":
+        return elsewhere("checks", "equal", ours, answer)
     if job.function == "pca":
         return elsewhere("checks", "variances", ours, answer, exact=name == "sklearn")
     results = (outputs / who / "result" for who in (OURS, name))
@@ -134,7 +143,7 @@ def main() -> None:
         shape = {"seed": options.seed, "one_row_group": options.one_row_group, "form": job.form}
         data, tiny = (
             elsewhere("tables", "generate", options.folder, table, size, **shape)
-            for size in (rows, 20_000)
+            for size in (rows, min(20_000, rows // 2))
         )
         peers = [
             name for name in job.peers if not options.peers or name in options.peers.split(",")

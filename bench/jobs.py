@@ -1,9 +1,11 @@
 """The jobs, who takes part in each, and how their answers are compared."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+SHARED = Path(os.environ.get("SCALEPREP_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 FLOATS = [f"x{i}" for i in range(20)]
 SCALED, BINNED, ENCODED = FLOATS[:10], FLOATS[10:], ["t0", "t1", "t2"]
 BINS = 32
@@ -16,7 +18,7 @@ COMPONENTS, CLUSTERS = 10, 100
 class Job:
     title: str
     form: str
-    """How the input is stored: parquet, csv or arff."""
+    """How the input is stored: parquet, csv, arff or dat."""
     function: str
     """The name of each entrant's function, which takes the input and an output path."""
     peers: dict[str, str]
@@ -128,5 +130,37 @@ JOBS = {
         lambda data, output: ["condense", data, "-k", str(CLUSTERS), "--json"],
         "clustered",
         5_000_000,
+    ),
+    "itemsets": Job(
+        "Frequent itemsets at 0.1%",
+        "dat",
+        "itemsets",
+        {"fpgrowth": "pyfim, with every basket in memory", "eclat": "the same"},
+        lambda data, output: ["frequent-itemsets", data, "--min-support=0.001", "-o", output],
+        "retail",
+        2_000_000,
+    ),
+    "forbidden": Job(
+        "Forbidden itemsets at a lift of 0.1",
+        "csv",
+        "forbidden",
+        {},
+        lambda data, output: [
+            "forbidden-itemsets",
+            data,
+            "--max-lift=0.1",
+            "--examples=0",
+            "--json",
+        ],
+        "letters",
+        20_000,
+    ),
+    "repair": Job(
+        "Mine, repair and write at a lift of 0.01",
+        "parquet",
+        "repair",
+        {},
+        lambda data, output: ["repair", data, "--max-lift=0.01", "--examples=0", "-o", output],
+        "census",
     ),
 }

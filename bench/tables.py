@@ -1,14 +1,17 @@
 """The seeded tables that the benchmarks run on, written once and reused."""
 
+import gzip
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from bench.jobs import FLOATS
+from bench import census
+from bench.jobs import FLOATS, SHARED
 
 TEXTS = {"t0": 3, "t1": 8, "t2": 20, "t3": 200, "t4": 5_000, "t5": 100_000}
 ROWS_PER_FILE = 1_000_000
@@ -52,7 +55,32 @@ def clustered(rows: int, file: int, seed: int) -> pa.Table:
     return pa.table(dict(zip(FLOATS, values, strict=True)))
 
 
-TABLES = {"mixed": mixed, "wide": wide, "clustered": clustered}
+def retail(rows: int, file: int, seed: int) -> pa.Table:
+    """Baskets drawn from the public retail set, with a tenth of their items drawn anew."""
+    rng = np.random.default_rng([seed, file])
+    with gzip.open(SHARED / "baskets/retail.dat.gz", "rt") as lines:
+        real = pa.array([line.split() for line in lines])
+    baskets = real.take(rng.integers(len(real), size=rows))
+    items, places = baskets.values, np.arange(len(baskets.values))
+    anew = rng.random(len(places)) < 0.1
+    places[anew] = rng.integers(len(places), size=anew.sum())
+    lists = pa.ListArray.from_arrays(baskets.offsets, items.take(places))
+    return pa.table({"items": pc.binary_join(lists, " ")})
+
+
+def letters(rows: int, file: int, seed: int) -> pa.Table:
+    options = pa.csv.ReadOptions(autogenerate_column_names=True)
+    return pa.csv.read_csv(SHARED / "tables/letter-recognition.data", options)[:rows]
+
+
+TABLES = {
+    "mixed": mixed,
+    "wide": wide,
+    "clustered": clustered,
+    "census": census.alike,
+    "retail": retail,
+    "letters": letters,
+}
 
 
 def generate(
@@ -82,7 +110,7 @@ def generate(
 def _write_text(parts: Iterator[pa.Table], path: Path, form: str) -> None:
     with path.open("wb") as out:
         for file, part in enumerate(parts):
-            if file == 0:
+            if file == 0 and form != "dat":
                 out.write(_header(part, form).encode())
             if form == "arff":
                 cells = [column.cast(pa.string()).fill_null("?") for column in part.columns]

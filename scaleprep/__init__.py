@@ -18,6 +18,13 @@ _HOMES = {
     "dataset": ["Dataset", "read"],
     "errors": ["ScaleprepError"],
     "explore": ["histogram", "quantiles", "statistics"],
+    "mining": [
+        "association_rules",
+        "forbidden_itemsets",
+        "forbidden_rows",
+        "frequent_itemsets",
+        "repair",
+    ],
     "pipeline": ["Pipeline", "load"],
     "recipe": ["Recipe"],
     "sampling": ["folds", "sample", "shuffle", "split"],
@@ -30,6 +37,7 @@ _HOMES = {
         "Impute",
         "OneHot",
         "Outliers",
+        "Repair",
         "Scale",
         "condense",
     ],
@@ -44,6 +52,11 @@ if TYPE_CHECKING:
     from scaleprep.explore import histogram as histogram
     from scaleprep.explore import quantiles as quantiles
     from scaleprep.explore import statistics as statistics
+    from scaleprep.mining import association_rules as association_rules
+    from scaleprep.mining import forbidden_itemsets as forbidden_itemsets
+    from scaleprep.mining import forbidden_rows as forbidden_rows
+    from scaleprep.mining import frequent_itemsets as frequent_itemsets
+    from scaleprep.mining import repair as repair
     from scaleprep.pipeline import Pipeline as Pipeline
     from scaleprep.pipeline import load as load
     from scaleprep.recipe import Recipe as Recipe
@@ -64,6 +77,7 @@ if TYPE_CHECKING:
     from scaleprep.steps import Impute as Impute
     from scaleprep.steps import OneHot as OneHot
     from scaleprep.steps import Outliers as Outliers
+    from scaleprep.steps import Repair as Repair
     from scaleprep.steps import Scale as Scale
     from scaleprep.steps import condense as condense
 else:

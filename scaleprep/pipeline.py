@@ -73,6 +73,9 @@ def load(path: PathLike) -> Any:
         )
         if any(link.learned.keys() not in (link.columns.keys(), {ALL}) for link in links):
             raise ValueError("a step's columns and its learned values differ")
+        for link in links:
+            for learned in link.learned.values():
+                link.step.check(learned)
         options = Options(**content["read"])
         training = Training(content["schema"], options, content["only_these_columns"])
         steps = [replace(link.step) for link in links]

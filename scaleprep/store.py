@@ -38,8 +38,7 @@ def save(content: dict[str, Any], destination: Destination) -> None:
         archive.writestr("manifest.json", json.dumps(manifest, indent=1, allow_nan=False))
         for index, table in enumerate(tables):
             archive.writestr(f"arrays/{index}.arrows", as_ipc(table).to_pybytes())
-    with destination.staged() as staging, staging.create("out") as sink:
-        sink.write(packed.getvalue())
+    destination.put(packed.getvalue())
 
 
 def require_replaceable(destination: Destination) -> None:

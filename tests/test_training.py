@@ -25,7 +25,7 @@ def test_batches_hold_the_table_in_order_and_can_be_looped_over_again():
 
 
 def test_each_epoch_has_its_own_order_which_only_the_seed_decides(monkeypatch):
-    monkeypatch.setattr("scaleprep.engine.shuffle.BUCKET_BYTES", 9999)
+    monkeypatch.setattr("scaleprep.engine.buckets.BUCKET_BYTES", 9999)
 
     def orders(block_rows, seed):
         data = sp.read(TABLE, block_rows=block_rows)

@@ -29,3 +29,16 @@ def pca(data, output):
 
 def condense(data, output):
     return [list(row.values())[:-1] for row in sp.condense(data, CLUSTERS).to_pylist()]
+
+
+def itemsets(data, output):
+    counts = sp.frequent_itemsets(data, 0.001)["count"].to_pylist()
+    return [len(counts), sum(counts)]
+
+
+def forbidden(data, output):
+    return len(sp.forbidden_itemsets(data, 0.1))
+
+
+def repair(data, output):
+    sp.repair(data, 0.01).data.write(output)

@@ -9,12 +9,12 @@ from io import TextIOWrapper
 
 from cyclopts import CycloptsError
 
-from scaleprep.cli import pipelines, reduction, tables
+from scaleprep.cli import mining, pipelines, reduction, tables
 from scaleprep.cli.shared import app
 from scaleprep.errors import ScaleprepError
 from scaleprep.views.terminal import printable
 
-__all__ = ["main", "pipelines", "reduction", "run", "tables"]
+__all__ = ["main", "mining", "pipelines", "reduction", "run", "tables"]
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -117,16 +117,36 @@ def deliver(
         check_output(dataset, output, overwrite)
     table = compute()
     if output is not None:
-        sp.read(table).write(output, overwrite)
+        sp.read(_for_file(table, output)).write(output, overwrite)
     if json:
         print_json(table.to_pylist())
     elif output is not None:
         print(f"Wrote {plural(len(table), 'row')} to {terminal.printable(output)}")
     else:
-        rows = (row.values() for row in table.slice(0, _MOST_ROWS_SHOWN).to_pylist())
+        rows = (row.values() for row in _unlisted(table.slice(0, _MOST_ROWS_SHOWN)).to_pylist())
         print(terminal.table(table.column_names, rows))
         if len(table) > _MOST_ROWS_SHOWN:
             print(f"... and {len(table) - _MOST_ROWS_SHOWN:,} more rows; -o FILE writes them all.")
+
+
+def _for_file(table: Any, output: str) -> Any:
+    from scaleprep.formats.sinks import Shape
+
+    return _unlisted(table) if Shape.of(output).format in ("csv", "arff") else table
+
+
+def _unlisted(table: Any) -> Any:
+    """Text holds a list as its elements with " & " between them."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    from scaleprep.arrays import single
+
+    def joined(cells: Any) -> Any:
+        return pc.binary_join(cells.cast(pa.list_(pa.string())), single(" & ")[0])
+
+    columns = [joined(cells) if pa.types.is_list(cells.type) else cells for cells in table.columns]
+    return pa.table(columns, table.column_names)
 
 
 def check_output(dataset: "Dataset", output: str, overwrite: bool) -> None:

@@ -35,6 +35,10 @@ class Graph:
         self.tasks[key] = Task(key, function, *arguments)
         return TaskRef(key)
 
+    def call(self, name: str, function: TaskRef, *arguments: Any) -> TaskRef:
+        """Add a call of a shared function."""
+        return self.add(name, _call, function, *arguments)
+
     def share(self, value: object) -> TaskRef:
         """Hold a value once, however many tasks use it."""
         key = (f"shared-{self.token}", len(self.tasks))
@@ -50,7 +54,7 @@ class Graph:
         added = []
         for index, run in enumerate(runs):
             pieces = [Task(None, p.given, TaskRef(p.awaits)) if p.awaits else p for p in run]
-            added.append(self.add(name, _call, shared, index, List(*pieces)))
+            added.append(self.call(name, shared, index, List(*pieces)))
             self.weights[added[-1].key] = 1 + sum(piece.size for piece in run)
         return added
 
@@ -71,7 +75,7 @@ def runs_of(plan: Plan, target: int | None = None) -> list[list[Piece]]:
 def run_tasks(function: Callable[[T], R], items: Sequence[T], label: str) -> list[R]:
     graph = Graph()
     shared = graph.share(function)
-    results = [graph.add("task", _call, shared, DataNode(None, item)) for item in items]
+    results = [graph.call("task", shared, DataNode(None, item)) for item in items]
     graph.weights = {result.key: 1 for result in results} if label else {}
     return graph.compute(results, label)
 

@@ -1,214 +1,51 @@
-"""All rows in the order of a random key, by way of buckets that each fit in memory.
-
-Dask moves the buckets' fragments: between a cluster's workers with its peer-to-peer shuffle, and
-otherwise through partd, its store on disk. Its own disk shuffle would hold a gigabyte first.
-"""
+"""All rows in the order of a random key."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from scaleprep import arrays, hashing
-from scaleprep.block import Block, BlockLimit
-from scaleprep.config import MB
-from scaleprep.engine import scheduler
-from scaleprep.engine.graphs import Graph, program_for, runs_of
+from scaleprep.block import Block
+from scaleprep.engine.buckets import Bucket, bucket_of, buckets_for, scattered
 from scaleprep.engine.numbering import numbered
 from scaleprep.engine.plan import Plan
-from scaleprep.engine.planner import learn
-from scaleprep.engine.program import Program
-from scaleprep.errors import ScaleprepError
-from scaleprep.formats.memory import Slice, as_ipc
-from scaleprep.formats.source import Piece, Source
-from scaleprep.formats.text.scratch import Scratch
+from scaleprep.formats.memory import whole
 from scaleprep.kernels import Ints
 from scaleprep.kernels.hashes import mixed
-from scaleprep.schema import is_text
-from scaleprep.summaries import Rows
-from scaleprep.summaries.base import asking
 
-BUCKET_BYTES = 32 * MB
 _KEY = "\0key"
-
-
-@dataclass(frozen=True)
-class _Bucket(Piece):
-    """Arrow streams end to end: on disk, on a worker, or here."""
-
-    held: Any
-    """A file and its size, a future, or the bytes."""
-    salt: int | None = None
-    """Gives the bucket's rows another order."""
-
-    @property
-    def size(self) -> int:
-        return BUCKET_BYTES
-
-    @property
-    def awaits(self) -> Any:
-        if not hasattr(self.held, "key"):
-            return None
-        if (
-            self.held.client is not scheduler.active_client()
-            or self.held.client.status != "running"
-        ):
-            raise ScaleprepError(
-                "The shuffled rows are on a cluster that is no longer active. Shuffle again, or "
-                "write the result before leaving the cluster."
-            )
-        return self.held.key
-
-    def given(self, result: Any) -> Piece:
-        return replace(self, held=result)
-
-    def blocks(self, columns: Sequence[str], limit: BlockLimit) -> Iterator[Block]:
-        streams, parts = pa.BufferReader(self._bytes()), []
-        while streams.tell() < streams.size():
-            parts.append(pa.ipc.open_stream(streams).read_all().select([*columns, _KEY]))
-        if parts:
-            table = pa.concat_tables(parts)
-            keys = np.concatenate([arrays.view(chunk) for chunk in table[_KEY].chunks])
-            order = np.argsort(keys if self.salt is None else hashing.remixed(keys, self.salt))
-            yield from Slice(table.take(arrays.wrap(order)), 0, "a shuffle").blocks(columns, limit)
-
-    def _bytes(self) -> bytes:
-        if not isinstance(self.held, tuple):
-            return bytes(self.held.result() if self.awaits else self.held)
-        path, size = self.held
-        content = path.read_bytes() if path.exists() else b""
-        if len(content) != size:
-            raise ScaleprepError(
-                f"The shuffled rows in {path.parent} are gone, or this machine cannot see them. "
-                "Shuffle again, with the cluster active if there is one."
-            )
-        return bytes(content)
-
-
-@dataclass(frozen=True)
-class _Scatter:
-    program: Program
-    schema: pa.Schema
-    salt: int
-    buckets: int
-
-    def fragments(self, pieces: list[Piece]) -> Iterator[dict[int, pa.Buffer]]:
-        for block in self.program.decodable_blocks(pieces):
-            keys = mixed(block.ids, self.salt)
-            buckets = (keys >> 32) * self.buckets >> 32
-            order = np.argsort(buckets.astype(np.min_scalar_type(self.buckets)), kind="stable")
-            rows = pa.table(block.take(order).to_batch(self.schema))
-            rows = rows.append_column(_KEY, arrays.wrap(keys[order]))
-            counts = np.bincount(buckets.view(np.int64))
-            starts = np.cumsum(counts) - counts
-            yield {
-                bucket: as_ipc(rows.slice(starts[bucket], counts[bucket]))
-                for bucket in np.flatnonzero(counts).tolist()
-            }
-
-    def to_disk(self, folder: Path, _: int, pieces: list[Piece]) -> Ints:
-        import partd
-
-        store, sizes = partd.File(str(folder)), np.zeros(self.buckets, np.int64)
-        for fragments in self.fragments(pieces):
-            store.append({str(bucket): fragment for bucket, fragment in fragments.items()})
-            sizes[list(fragments)] += [fragment.size for fragment in fragments.values()]
-        return sizes
-
-    def to_frame(self, _: int, pieces: list[Piece]) -> Any:
-        import pandas as pd
-
-        pairs = [pair for fragments in self.fragments(pieces) for pair in fragments.items()]
-        buckets = np.array([bucket for bucket, _ in pairs], np.int64)
-        streams = pd.Series([fragment.to_pybytes() for _, fragment in pairs], dtype=object)
-        return pd.DataFrame({"bucket": buckets, "stream": streams})
 
 
 def shuffled(plan: Plan, seed: int, row_bytes: int | None = None) -> Plan:
     """Shuffle now. The order does not depend on `row_bytes`, which only sizes the buckets."""
     plan = numbered(plan)
-    size = _size(plan, row_bytes)
-    salt = hashing.salt(seed, "shuffle", plan.draws)
-    scatter = _Scatter(
-        program_for(plan), plan.schema.to_arrow(), salt, 1 + int(size // BUCKET_BYTES)
-    )
-    held, owned = (_on_workers if scheduler.active_client() else _on_disk)(plan, scatter)
-    source = Source(plan.schema, [_Bucket(one) for one in held], columnar=False, owned=owned)
-    return Plan(source, (), plan.schema, plan.block_rows, plan.draws + 1)
+    buckets, salt = buckets_for(plan, row_bytes), hashing.salt(seed, "shuffle", plan.draws)
+    route = partial(_keyed, plan.schema.to_arrow(), salt, buckets)
+    sent = scattered(plan, route, buckets, plan.schema, partial(_in_order, None))
+    return replace(sent, draws=plan.draws + 1)
 
 
 def reshuffled(plan: Plan, seed: int, epoch: int) -> Plan:
     """A shuffled plan with its buckets, and the rows in each, in another order. No row moves."""
     salt, pieces = hashing.salt(seed, "epoch", epoch), plan.source.pieces
     buckets = (pieces[index] for index in np.argsort(mixed(np.arange(len(pieces)), salt)))
-    again = [replace(bucket, salt=salt) for bucket in buckets if isinstance(bucket, _Bucket)]
+    finish = partial(_in_order, salt)
+    again = [replace(bucket, finish=finish) for bucket in buckets if isinstance(bucket, Bucket)]
     return replace(plan, source=replace(plan.source, pieces=again))
 
 
-@dataclass(frozen=True)
-class _Bytes(Rows):
-    """The size of a column with its dictionary's values spelt out."""
-
-    column: str
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return (self.column,)
-
-    def update(self, state: int, block: Block) -> int:
-        values = block[self.column]
-        if pa.types.is_dictionary(values.type) and is_text(values.type):
-            return state + (
-                pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
-            )
-        return state + int(values.nbytes)
+def _keyed(
+    schema: pa.Schema, salt: int, buckets: int, block: Block
+) -> Iterator[tuple[pa.Table, Ints]]:
+    keys = mixed(block.ids, salt)
+    rows = pa.table(block.to_batch(schema)).append_column(_KEY, arrays.wrap(keys))
+    yield rows, bucket_of(keys, buckets)
 
 
-def _size(plan: Plan, row_bytes: int | None) -> int:
-    """Only the columns whose values differ in size are read."""
-    columns = () if row_bytes else plan.schema.values()
-    varying = [_Bytes(column.name) for column in columns if not pa.types.is_primitive(column.type)]
-    rows, *sizes = learn(plan, asking([Rows(), *varying]))
-    return int(rows * (row_bytes or 8 * len(plan.schema) + 8) + sum(sizes))
-
-
-def _on_disk(plan: Plan, scatter: _Scatter) -> tuple[list[Any], object]:
-    graph, scratch = Graph(), Scratch()
-    folder = scratch.folder / "buckets"
-    tasks = graph.over("scatter", partial(scatter.to_disk, folder), plan, runs_of(plan))
-    try:
-        sizes = sum(graph.compute(tasks, "Shuffling"), np.zeros(scatter.buckets, np.int64))
-    except OSError as error:
-        raise ScaleprepError(
-            f"Cannot keep the shuffled rows in {folder}: {error}. Set TMPDIR to a folder with room."
-        ) from None
-    return [(folder / str(bucket), size) for bucket, size in enumerate(sizes.tolist())], scratch
-
-
-def _on_workers(plan: Plan, scatter: _Scatter) -> tuple[list[Any], object]:
-    import dask
-    import dask.dataframe as dd
-    from dask.delayed import Delayed, delayed
-    from distributed import wait
-
-    graph = Graph()
-    tasks = graph.over("scatter", scatter.to_frame, plan, runs_of(plan))
-    with dask.config.set({"dataframe.convert-string": False}):
-        parts = [Delayed(task.key, graph.tasks) for task in tasks]
-        frame = dd.from_delayed(parts, meta=scatter.to_frame(0, []), verify_meta=False)
-        frame = frame.set_index("bucket", divisions=list(range(scatter.buckets + 1)))
-        joined = [delayed(_joined)(part) for part in frame.to_delayed()]
-    futures = scheduler.active_client().compute(joined)
-    for failed in (future for future in wait(futures).done if future.status != "finished"):
-        failed.result()
-    # A lost worker's buckets are made again, from the same source.
-    return futures, plan.source.owned
-
-
-def _joined(frame: Any) -> bytes:
-    return b"".join(frame["stream"])
+def _in_order(salt: int | None, rows: pa.Table, columns: Sequence[str]) -> pa.Table:
+    keys = arrays.view(whole(rows[_KEY]))
+    order = np.argsort(keys if salt is None else hashing.remixed(keys, salt))
+    return rows.select([*columns, _KEY]).take(arrays.wrap(order))

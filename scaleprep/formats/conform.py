@@ -14,6 +14,8 @@ from scaleprep.formats.source import Wanted
 from scaleprep.formats.text import values as text
 from scaleprep.schema import Column, Value, is_list, is_text, kind_of, value_type
 
+_CODED_ITEMS = (pa.list_(pa.dictionary(pa.int32(), pa.string())), pa.list_(pa.string()))
+
 
 def widened(left: pa.DataType, right: pa.DataType) -> pa.DataType | None:
     """The narrowest type that holds the values of both, if there is one."""
@@ -102,7 +104,7 @@ def conformed(values: pa.Array, column: Column) -> pa.Array:
 
 def converted(values: pa.Array, column: Column) -> pa.Array:
     target = column.type
-    if values.type == target:
+    if values.type == target or (values.type, target) == _CODED_ITEMS:
         return values
     if values.type == pa.string_view():
         values = values.cast(pa.large_string())

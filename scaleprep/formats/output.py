@@ -121,6 +121,11 @@ class Destination:
     def _held(self) -> list[str]:
         return [path for path in self.system.find(self.path) if path.rstrip("/") != self.path]
 
+    def put(self, content: bytes) -> None:
+        """Write one file, whole or not at all."""
+        with self.staged() as staging, staging.create("out") as sink:
+            sink.write(content)
+
     @contextmanager
     def staged(self) -> Iterator[Staging]:
         parent, name = posixpath.split(self.path)

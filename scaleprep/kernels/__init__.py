@@ -1,7 +1,9 @@
 """Hot loops in Numba: arrays in, arrays out, and the GIL released.
 
-A kernel's helpers live in its own file, but for those of `words`, because Numba's disk cache does
-not notice a change to a callee elsewhere. Call kernels from plain functions, never as Dask tasks:
+Numba's disk cache does not notice a change to a helper in another file, so delete `__pycache__`
+here after changing one that other files import.
+
+Call kernels from plain functions, never as Dask tasks:
 a jitted function pickles by value and would compile again on every worker.
 """
 
@@ -61,6 +63,11 @@ def helper(function: Callable[P, R], **options: Any) -> Callable[P, R]:
 def summing_helper(function: Callable[P, R]) -> Callable[P, R]:
     """A helper whose sums may be reordered, which vectorises them. NaN keeps its rules."""
     return helper(function, fastmath={"reassoc", "nsz", "contract"})
+
+
+def allocating_helper(function: Callable[P, R]) -> Callable[P, R]:
+    """A helper that may make or return arrays, and so is too slow for the innermost loops."""
+    return register_jitable(error_model="numpy")(function)
 
 
 def _compile(function: Callable[P, R], signature: str) -> Callable[P, R]:

@@ -18,7 +18,7 @@ _CHUNK = 1024
 
 
 @helper
-def _mix(word: np.uint64) -> np.uint64:
+def mix(word: np.uint64) -> np.uint64:
     """SplitMix64's finaliser, which maps no two words to one."""
     word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -27,7 +27,7 @@ def _mix(word: np.uint64) -> np.uint64:
 
 @helper
 def _salted(word: int, salt: int) -> np.uint64:
-    return _mix(_mix(np.uint64(word) + _STRIDE) ^ np.uint64(salt))
+    return mix(mix(np.uint64(word) + _STRIDE) ^ np.uint64(salt))
 
 
 @helper
@@ -50,12 +50,12 @@ def hash_strings(data: Bytes, offsets: Ints) -> Hashes:
     out = np.empty(len(offsets) - 1, np.uint64)
     for i in range(len(out)):
         position, end = offsets[i], offsets[i + 1]
-        state, rest = _mix(np.uint64(end - position) + _STRIDE), np.uint64(0)
+        state, rest = mix(np.uint64(end - position) + _STRIDE), np.uint64(0)
         while end - position >= 8:
-            state, position = _mix(state ^ eight_bytes(data, position)), position + 8
+            state, position = mix(state ^ eight_bytes(data, position)), position + 8
         for at in range(position, end):
             rest = rest << np.uint64(8) | np.uint64(data[at])
-        out[i] = _mix(state ^ rest)
+        out[i] = mix(state ^ rest)
     return out
 
 
@@ -104,7 +104,7 @@ def _first_arrivals(ids: Ints, salt: int, rates: Floats, start: int, times: Floa
 
 @helper
 def _wait(row: int, salt: int, arrivals: int, rate: float) -> float:
-    return float(-np.log(_uniform(_mix(_salted(row, salt) + np.uint64(arrivals) * _STRIDE))) / rate)
+    return float(-np.log(_uniform(mix(_salted(row, salt) + np.uint64(arrivals) * _STRIDE))) / rate)
 
 
 @kernel("i8[] i8 f8[] b1 i4[] f8[]")

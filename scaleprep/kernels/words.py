@@ -1,7 +1,4 @@
-"""Bit-level helpers that several kernels share.
-
-A cached kernel holds its own copy of them, so delete `__pycache__` here after changing one.
-"""
+"""Bit-level helpers that several kernels share."""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -74,6 +71,14 @@ def _trailing_zeros(typing: Any, word: Any) -> Any:
     return types.int64(types.uint64), generate
 
 
+def _bit_count(typing: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.uint64(types.uint64), generate
+
+
+bit_count = cast(Callable[[np.uint64], np.uint64], intrinsic(_bit_count))
 eight_bytes = cast(Callable[[Bytes, int], np.uint64], intrinsic(_eight_bytes))
 bytes_equal = cast(Callable[[Bytes, int, int], np.uint64], _bytes_where("=="))
 bytes_up_to = cast(Callable[[Bytes, int, int], np.uint64], _bytes_where("<="))

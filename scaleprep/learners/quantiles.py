@@ -1,7 +1,8 @@
 """Values at given ranks, within a guaranteed error or exactly."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -79,6 +80,12 @@ def quantile_cuts(column: str, bins: int) -> Learner[Numbers]:
     if sketch.below[top] != sketch.upto[top - 1]:
         sketch = yield Zoom.between(column, known[-1:], known[-1:])
     return sketch.finite_values[-2:-1]
+
+
+def bin_labels(cuts: Iterable[object]) -> tuple[str, ...]:
+    """Cuts are spelt in full, so that a label says exactly which values it holds."""
+    edges = ["-inf", *(str(cut).removesuffix(".0") for cut in cuts), "inf"]
+    return tuple(f"({a}, {b}{')' if b == 'inf' else ']'}" for a, b in pairwise(edges))
 
 
 def width_cuts(column: str, bins: int) -> Learner[Numbers]:

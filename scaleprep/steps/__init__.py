@@ -7,6 +7,7 @@ from scaleprep.steps.encode import OneHot
 from scaleprep.steps.impute import Impute
 from scaleprep.steps.outliers import Outliers
 from scaleprep.steps.pca import PCA
+from scaleprep.steps.repair import Repair
 from scaleprep.steps.scale import Scale
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "Impute",
     "OneHot",
     "Outliers",
+    "Repair",
     "Scale",
     "condense",
 ]

@@ -36,6 +36,8 @@ class Step(Transformer):
     """Its outputs take the place of the column."""
     random: ClassVar[bool] = False
     """It needs the rows' ids."""
+    takes_doubts: ClassVar[bool] = False
+    """It takes as text a column that may hold numbers with slips among them."""
 
     def __init_subclass__(cls, *, abstract: bool = False) -> None:
         cls.recipe_name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cls.__name__).lower()
@@ -69,6 +71,9 @@ class Step(Transformer):
     def carry(self, learned: Learned, column: Column, result: Any) -> Any:
         """A summary's result after this step, from its result before, or None if it is unknown."""
         return None
+
+    def check(self, learned: Learned) -> None:
+        """Raise ValueError if what a file holds would lead a kernel out of its arrays."""
 
     def shown(self, learned: Learned) -> dict[str, Any]:
         """What the summary shows of what was learned."""

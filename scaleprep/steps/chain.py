@@ -110,7 +110,8 @@ class Chain:
 
 
 def accepted(step: "Step", column: Column) -> Column:
-    column.require_settled()
+    if not step.takes_doubts:
+        column.require_settled()
     if not step.takes(column):
         kinds = " or ".join(step.default_kinds)
         raise ScaleprepError(

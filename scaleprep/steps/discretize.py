@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -11,7 +10,7 @@ import pyarrow as pa
 from scaleprep import arrays
 from scaleprep.arrays import Numbers
 from scaleprep.errors import ScaleprepError
-from scaleprep.learners.quantiles import MOST_BINS, quantile_cuts, width_cuts
+from scaleprep.learners.quantiles import MOST_BINS, bin_labels, quantile_cuts, width_cuts
 from scaleprep.schema import Column
 from scaleprep.steps.base import Step
 from scaleprep.steps.chain import Learned
@@ -60,7 +59,9 @@ class Discretize(Step):
         cuts = arrays.view(learned["cuts"]) if learned else np.empty(0)
         if self.output == "labels":
             stored = pa.dictionary(pa.int32(), pa.string(), ordered=True)
-            return [Column(column.name, stored, "ordinal", _labels(cuts), complete=column.complete)]
+            return [
+                Column(column.name, stored, "ordinal", bin_labels(cuts), complete=column.complete)
+            ]
         codes = tuple(range(len(cuts) + 1))
         return [Column(column.name, pa.int8(), "ordinal", codes, complete=column.complete)]
 
@@ -72,11 +73,5 @@ class Discretize(Step):
         codes = arrays.bin_codes(numbers, cuts)
         if self.output == "codes":
             return [arrays.wrap(codes.astype(np.int8) if self.bins <= 128 else codes, valid)]
-        labels, codes = arrays.strings(_labels(cuts)), codes.astype(np.int32)
+        labels, codes = arrays.strings(bin_labels(cuts)), codes.astype(np.int32)
         return [pa.DictionaryArray.from_arrays(arrays.wrap(codes, valid), labels, ordered=True)]
-
-
-def _labels(cuts: Numbers) -> tuple[str, ...]:
-    """Cuts are spelt in full, so that a label says exactly which values it holds."""
-    edges = ["-inf", *(str(cut).removesuffix(".0") for cut in cuts), "inf"]
-    return tuple(f"({a}, {b}{')' if b == 'inf' else ']'}" for a, b in pairwise(edges))

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from scaleprep import arrays
 from scaleprep.block import Block
 from scaleprep.kernels import Ints
+from scaleprep.schema import is_list
 from scaleprep.summaries.base import ColumnSummary, Summary
 
 
@@ -91,7 +92,8 @@ class Counts(ColumnSummary[_Counting, Tally]):
     """How often each value occurs: exact while there are at most `capacity` distinct values.
 
     Beyond that it is a Misra-Gries summary, which keeps every value that fills more than
-    1 / (capacity + 1) of the column. `only` counts just the values given, exactly.
+    1 / (capacity + 1) of the column. `only` counts just the values given, exactly. In a
+    column of lists, each element is a row.
     """
 
     capacity: int = 1 << 18
@@ -102,9 +104,11 @@ class Counts(ColumnSummary[_Counting, Tally]):
         return _Counting()
 
     def update(self, state: _Counting, block: Block) -> _Counting:
-        values, counts = _counted(block[self.column])
-        state.rows += len(block)
-        state.missing += len(block) - int(counts.sum())
+        cells = block[self.column]
+        cells = cells.flatten() if is_list(cells.type) else cells
+        values, counts = _counted(cells)
+        state.rows += len(cells)
+        state.missing += len(cells) - int(counts.sum())
         if not len(values):
             return state
         state.least = [_least([*state.least, values])]

@@ -64,7 +64,7 @@ def test_a_cluster_gives_the_same(cluster, form, tmp_path, tiny_tasks):
 
 
 def test_a_cluster_reduces_alike(cluster, tiny_tasks, monkeypatch):
-    monkeypatch.setattr("scaleprep.engine.shuffle.BUCKET_BYTES", 50_000)
+    monkeypatch.setattr("scaleprep.engine.buckets.BUCKET_BYTES", 50_000)
 
     def reduced():
         data = sp.read(mixed(3000))
@@ -81,6 +81,24 @@ def test_a_cluster_reduces_alike(cluster, tiny_tasks, monkeypatch):
     on_threads = reduced()
     with Client(cluster):
         for pair in zip(on_threads, reduced(), strict=True):
+            assert_same(*pair)
+
+
+@pytest.mark.parametrize("cells", [1 << 20, 2000])
+def test_a_cluster_mines_alike(cluster, tiny_tasks, monkeypatch, cells):
+    monkeypatch.setattr("scaleprep.mining.classes.capacity", lambda: cells)
+    data = sp.read(mixed(1500))
+
+    def mined():
+        repaired = sp.repair(data, 0.3, max_size=2)
+        pairs = sp.association_rules(data, 0.5, 0.5, basket="count", item="color")
+        results = [sp.frequent_itemsets(data, 0.05, kind="closed"), pairs, repaired.itemsets(2)]
+        return [*results, repaired.data.to_arrow(), repaired.changes.to_arrow()]
+
+    on_threads = mined()
+    with Client(cluster):
+        for pair in zip(on_threads, mined(), strict=True):
+            assert len(pair[0])
             assert_same(*pair)
 
 

@@ -218,7 +218,7 @@ class TestShuffle:
         assert_same(expected.sort_by("id"), table)
         assert ids(expected) != ids(sp.shuffle(table, seed=1))
         request.getfixturevalue("tiny_tasks")
-        monkeypatch.setattr("scaleprep.engine.shuffle.BUCKET_BYTES", 9999)
+        monkeypatch.setattr("scaleprep.engine.buckets.BUCKET_BYTES", 9999)
         shuffled = sp.shuffle(sp.read(table, block_rows=99))
         assert_same(shuffled, expected)
         assert ids(sp.sample(shuffled, 9)) == ids(sp.sample(sp.shuffle(table), 9))
@@ -228,7 +228,7 @@ class TestShuffle:
         assert (len(orders), stats.chisquare(list(orders.values())).pvalue > 0.001) == (6, True)
 
     def test_sizes_its_buckets_by_all_rows(self, monkeypatch):
-        monkeypatch.setattr("scaleprep.engine.shuffle.BUCKET_BYTES", 100_000)
+        monkeypatch.setattr("scaleprep.engine.buckets.BUCKET_BYTES", 100_000)
         notes = pa.array([None] * 2000 + ["x" * 1000] * 2000).dictionary_encode()
         assert max(map(len, sp.shuffle({"note": notes}).batches())) < 300
 

@@ -20,6 +20,7 @@ STEPS = [
     sp.Discretize("width", bins=200, output="labels"),
     sp.OneHot(),
     sp.OneHot(max_values=2, drop_first=True, columns=["color", "count", "flag"]),
+    sp.Repair(0.4, max_size=2),
 ]
 # These refuse missing values, and need some rows.
 ON_A_MATRIX = [

@@ -70,8 +70,9 @@ class Cells:
             size = len(columns) * math.prod(shape)
             return arrays.allocate(size, np.int32).reshape(len(columns), *shape)
 
-        codes, distinct = scratch(len(self)), scratch(len(self), 2)
-        tables = scratch(1 << (3 * len(self) // 2).bit_length())
+        rows = len(self.starts) // width
+        codes, distinct = scratch(rows), scratch(rows, 2)
+        tables = scratch(1 << (3 * rows // 2).bit_length())
         tables.fill(-1)
         grid = self.starts.reshape(-1, width), self.ends.reshape(-1, width)
         counts = number_cells(
@@ -86,9 +87,13 @@ class Cells:
 
     def lists(self) -> pa.Array:
         """Each ragged row as a list of its cells that are not empty."""
-        filled = self.ends > self.starts
-        offsets = np.append(0, np.cumsum(filled))[np.append(0, self.row_ends)].astype(np.int32)
-        return pa.ListArray.from_arrays(arrays.wrap(offsets), self.binary(filled).view(pa.string()))
+        (cells,) = self.encoded(1, [0])
+        codes, edges = arrays.view(cells.indices), np.append(0, self.row_ends)
+        if len(empty := np.flatnonzero(self.ends == self.starts)):
+            codes, edges = np.delete(codes, empty), edges - empty.searchsorted(edges)
+        words = cells.dictionary.view(pa.string())
+        items = pa.DictionaryArray.from_arrays(arrays.wrap(codes), words, safe=False)
+        return pa.ListArray.from_arrays(arrays.wrap(edges.astype(np.int32)), items)
 
     def with_unstated(self, spelt: Sequence[bytes]) -> "Cells":
         """Put each column's value in the cells that sparse rows left out."""

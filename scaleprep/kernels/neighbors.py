@@ -1,0 +1,108 @@
+"""The one search for nearest rows, by brute force over tiles that stay in the cache.
+
+References are the columns of their matrices, and queries the rows of theirs.
+"""
+
+import numpy as np
+
+from scaleprep.kernels import Floats, Ints, helper, kernel
+from scaleprep.kernels.baskets import Items
+
+UNKNOWN = 0xFFFFFFFF
+_TILE = 512
+_QUERIES_AT_ONCE = 64
+
+
+@helper
+def gap_between(left: float, right: float) -> float:
+    """On a scale of 0 to 1, a missing number is as far from the other as it could be."""
+    known = left if left == left else right
+    farthest = max(known, 1 - known) if known == known else 1.0
+    return abs(left - right) if left == left and right == right else farthest
+
+
+@helper
+def _add_numbers(value: float, others: Floats, gaps: bool, squared: bool, sums: Floats) -> None:
+    if gaps or value != value:
+        for i in range(len(sums)):
+            gap = gap_between(value, others[i])
+            sums[i] += gap * gap if squared else gap
+    elif squared:
+        for i in range(len(sums)):
+            sums[i] += (value - others[i]) * (value - others[i])
+    else:
+        for i in range(len(sums)):
+            sums[i] += abs(value - others[i])
+
+
+@helper
+def _add_codes(code: int, others: Items, unknown: float, costs: Floats, sums: Floats) -> None:
+    if len(costs):
+        for i in range(len(sums)):
+            sums[i] += costs[others[i]]
+    else:
+        same, other = (unknown, unknown) if code == UNKNOWN else (0.0, 1.0)
+        for i in range(len(sums)):
+            known = same if others[i] == code else other
+            sums[i] += unknown if others[i] == np.uint32(UNKNOWN) else known
+
+
+@helper
+def _offer(distances: Floats, ids: Ints, own: int, best: Floats, best_ids: Ints) -> None:
+    worst, hopeful = best[-1], False
+    for distance in distances:
+        hopeful |= distance <= worst
+    for i in range(len(distances) * hopeful):
+        distance, at = distances[i], len(best)
+        if distance > best[at - 1] or ids[i] == own:
+            continue
+        while at and (distance, ids[i]) < (best[at - 1], best_ids[at - 1]):
+            at -= 1
+            if at + 1 < len(best):
+                best[at + 1], best_ids[at + 1] = best[at], best_ids[at]
+        if at < len(best):
+            best[at], best_ids[at] = distance, ids[i]
+
+
+@kernel("f8[,] u4[,] i8[] f8[,] u4[,] i8[] b1 f8[] f8[,] f8[] f8[] f8[,]! i8[,]!")
+def search(
+    query_numbers: Floats,
+    query_codes: Items,
+    query_ids: Ints,
+    numbers: Floats,
+    codes: Items,
+    ids: Ints,
+    squared: bool,
+    unknown: Floats,
+    costs: Floats,
+    query_norms: Floats,
+    norms: Floats,
+    best: Floats,
+    best_ids: Ints,
+) -> None:
+    """Bring each query's nearest references, in order of distance and then of id, up to date.
+
+    A distance is a sum over the columns, divided by the two rows' norms if there are any. Codes
+    cost 1 if they differ and `unknown` if either is, or else what the query's row of `costs` says.
+    A query is never its own neighbour.
+    """
+    tile, gaps = np.empty(_TILE), np.zeros(len(numbers), np.bool_)
+    for column in range(len(numbers)):
+        for value in numbers[column]:
+            gaps[column] |= value != value
+    for batch in range(0, len(best), _QUERIES_AT_ONCE):
+        for start in range(0, len(ids), _TILE):
+            sums = tile[: len(ids) - start]
+            for query in range(batch, min(batch + _QUERIES_AT_ONCE, len(best))):
+                for i in range(len(sums)):
+                    sums[i] = 0
+                for column in range(len(numbers)):
+                    value = query_numbers[query, column]
+                    _add_numbers(value, numbers[column, start:], gaps[column], squared, sums)
+                for column in range(len(codes)):
+                    code = query_codes[query, column]
+                    _add_codes(code, codes[column, start:], unknown[column], costs[query], sums)
+                own_norms = norms[start:]
+                for i in range(min(len(sums), len(own_norms))):
+                    sums[i] /= query_norms[query] + own_norms[i]
+                _offer(sums, ids[start:], query_ids[query], best[query], best_ids[query])
