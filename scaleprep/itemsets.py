@@ -91,19 +91,16 @@ class Sets:
         recoded = Sets.of_lists(self.offsets, codes.astype(np.int32)[self.items])
         return replace(recoded, counts=self.counts)
 
-    def distinct(self) -> tuple["Sets", Ints]:
+    def distinct(self) -> tuple["Sets", Codes]:
         """Each set once, in order of appearance and with counts summed, and each one's place."""
-        firsts = k.first_equals(self.offsets, self.items, self.hashes)
-        is_first = firsts == np.arange(len(self))
-        places = (np.cumsum(is_first) - 1)[firsts]
-        counts = np.bincount(places, self.counts).astype(np.int64)
-        return replace(self.take(is_first), counts=counts), places
+        places, firsts, counts = k.number_sets(self.offsets, self.items, self.hashes, self.counts)
+        return Sets(*k.taken(self.offsets, self.items, firsts), counts), places
 
     def positions_in(self, known: "Sets") -> Ints:
         """Each set's place among some distinct ones, or -1."""
         both = Sets.joined([known, self])
-        firsts = k.first_equals(both.offsets, both.items, both.hashes)[len(known) :]
-        return np.where(firsts < len(known), firsts, -1)
+        places = k.number_sets(both.offsets, both.items, both.hashes, both.counts)[0][len(known) :]
+        return np.where(places < len(known), places, np.int64(-1))
 
     def order(self) -> Ints:
         """The order of distinct sets in a dictionary."""

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from scaleprep.kernels import Ints, allocating_helper, as_int, helper, kernel
 from scaleprep.kernels.hashes import Codes, Hashes
-from scaleprep.kernels.words import bit_count, high_product, leading_zeros, trailing_zeros
+from scaleprep.kernels.words import bit_count, high_product, leading_zeros, prefetch, trailing_zeros
 
 Items = NDArray[np.uint32]
 Words = NDArray[np.uint64]
@@ -89,24 +89,28 @@ def weigh_items(offsets: Ints, items: Items, weights: Ints, count: int) -> Ints:
     return totals
 
 
-@kernel("i8[] u4[] u8[]")
-def first_equals(offsets: Ints, items: Items, hashes: Hashes) -> Ints:
-    """For each set, the first that equals it."""
-    slots, firsts = empty_slots(len(hashes)), np.empty(len(hashes), np.int64)
-    mask = np.uint64(len(slots) - 1)
+@kernel("i8[] u4[] u8[] i8[]")
+def number_sets(offsets: Ints, items: Items, hashes: Hashes, weights: Ints) -> tuple[Codes, Ints, Ints]:
+    """Each set's number among the distinct ones, and the first place and total weight of those."""
+    slots, numbers = empty_slots(len(hashes)), np.empty(len(hashes), np.int32)
+    firsts, totals = np.empty(len(hashes), np.int64), np.empty(len(hashes), np.int64)
+    mask, size = np.uint64(len(slots) - 1), 0
     for row in range(len(hashes)):
+        prefetch(slots, as_int(hashes[min(row + 16, len(hashes) - 1)] & mask))
         slot, own = hashes[row] & mask, items[offsets[row] : offsets[row + 1]]
         while slots[slot] >= 0:
-            other = slots[slot]
+            other = np.uint32(slots[slot])
             if hashes[other] == hashes[row] and are_equal(
                 own, items[offsets[other] : offsets[other + 1]]
             ):
+                numbers[row] = numbers[other]
+                totals[numbers[other]] += weights[row]
                 break
             slot = (slot + np.uint64(1)) & mask
-        if slots[slot] < 0:
-            slots[slot] = row
-        firsts[row] = slots[slot]
-    return firsts
+        else:
+            slots[slot], numbers[row], firsts[size], totals[size] = row, size, row, weights[row]
+            size += 1
+    return numbers, firsts[:size], totals[:size].copy()
 
 
 @kernel("i8[] u4[] i8[]")

@@ -22,6 +22,7 @@ from scaleprep.kernels.baskets import (
     sort_items,
     weight_of_both,
 )
+from scaleprep.kernels.words import prefetch
 
 ALL, CLOSED, MAXIMAL = range(3)
 KIND, LEAST, LONGEST, FIXED, FREE, WRITTEN = range(6)
@@ -175,11 +176,21 @@ def _search_bitsets(
 
 
 @helper
+def _fetch_ahead(lists: _Lists, rows: Items, at: int) -> None:
+    """A class's rows are scattered, and waiting for each would take most of the time."""
+    if at + 16 < len(rows):
+        prefetch(lists[0], rows[np.uint64(at + 16)])
+        prefetch(lists[3], rows[np.uint64(at + 16)])
+        prefetch(lists[2], lists[0][rows[np.uint64(at + 8)]])
+
+
+@helper
 def _count(lists: _Lists, rows: Items, below: int, counts: Ints, seen: Items) -> tuple[int, int]:
     """Add up the rows' items below a bound. Gives the rows' weight and how many items were seen."""
     starts, ends, items, weights = lists
     total, size = 0, 0
-    for row in rows:
+    for at, row in enumerate(rows):
+        _fetch_ahead(lists, rows, at)
         weight = weights[row]
         total += weight
         for item in items[starts[row] : ends[row]]:
@@ -217,7 +228,8 @@ def _projected(
     new, places = np.empty(room, np.uint32), np.empty((4, len(rows)), np.int64)
     new_starts, key_ends, new_ends, new_weights = places[0], places[1], places[2], places[3]
     slots, size, used = empty_slots(len(rows)), 0, 0
-    for row in rows:
+    for at, row in enumerate(rows):
+        _fetch_ahead(lists, rows, at)
         end, key_end = used, used
         for item in items[starts[row] : ends[row]]:
             if item >= below:

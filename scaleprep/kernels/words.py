@@ -6,6 +6,7 @@ from typing import Any, cast
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from scaleprep.kernels import Bytes, Floats, Ints, as_int, helper
@@ -78,6 +79,22 @@ def _bit_count(typing: Any, word: Any) -> Any:
     return types.uint64(types.uint64), generate
 
 
+def _prefetch(typing: Any, data: Any, at: Any) -> Any:
+    """Start to load an element, which need not exist."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        address = builder.bitcast(builder.gep(array.data, [arguments[1]]), ir.IntType(8).as_pointer())
+        flag = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        load = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(load, [address, flag(0), flag(3), flag(1)])
+        return context.get_dummy_value()
+
+    return types.void(data, types.int64), generate
+
+
+prefetch = cast(Callable[[Any, Any], None], intrinsic(_prefetch))
 bit_count = cast(Callable[[np.uint64], np.uint64], intrinsic(_bit_count))
 eight_bytes = cast(Callable[[Bytes, int], np.uint64], intrinsic(_eight_bytes))
 bytes_equal = cast(Callable[[Bytes, int, int], np.uint64], _bytes_where("=="))

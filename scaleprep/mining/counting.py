@@ -50,15 +50,18 @@ class Distinct(OfBaskets[list[Sets] | None, Sets | None]):
         baskets = self.baskets(block).distinct()[0]
         return self.merge(state, [self.holding.holders(baskets) if self.holding else baskets])
 
+    def pack(self, state: list[Sets] | None) -> list[Sets] | None:
+        return [Sets.joined(state).distinct()[0]] if state and len(state) > 2 else state
+
     def merge(self, left: list[Sets] | None, right: list[Sets] | None) -> list[Sets] | None:
         if left is None or right is None:
             return None
         parts = left + right
-        # The slack keeps a state near its capacity from being merged anew for each block.
-        if sum(part.cells for part in parts) > 1.25 * self.capacity:
+        cells = [0, *(part.cells for part in parts)]
+        # Merging only once the parts have grown by a share keeps its cost linear.
+        if sum(cells) > max(1.3 * max(cells), self.capacity // 2):
             parts = [Sets.joined(parts).distinct()[0]]
-            return parts if parts[0].cells <= self.capacity else None
-        return parts
+        return parts if max([0, *(part.cells for part in parts)]) <= self.capacity else None
 
     def finish(self, state: list[Sets] | None) -> Sets | None:
         if state is None:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from scaleprep.arrays import Numbers
 from scaleprep.engine import scheduler
 from scaleprep.engine.graphs import run_tasks
 from scaleprep.errors import ScaleprepError
@@ -51,10 +52,13 @@ class Search:
         )
 
     def mine(self, baskets: tuple[Sets, Ints, Items], task: object, classes: Items) -> Items:
-        # An array that came from another process is read-only.
-        offsets, items, counts, edges, holders = (
-            np.require(one, requirements="W") for one in (*vars(baskets[0]).values(), *baskets[1:])
+        sets, edges, holders = baskets
+        offsets, items, counts = (
+            _writable(sets.offsets),
+            _writable(sets.items),
+            _writable(sets.counts),
         )
+        edges, holders = _writable(edges), _writable(holders)
         parts, at, room, size = [np.empty(0, np.uint32)], 0, _FIRST_ROOM, np.zeros(2)
         most = (ITEMS_PER_RESULT + k.HEAD) * self.most_results + 2_000_000
         while at < len(classes):
@@ -88,6 +92,11 @@ class Search:
         records, size = run
         subsets = self.kind == k.ALL
         return finish(Sets(*expand(records, subsets, self.longest, codes, *map(int, size))))
+
+
+def _writable(array: Numbers) -> Numbers:
+    """One that came from another process is not."""
+    return np.require(array, requirements="W")
 
 
 def _order(counts: Ints, sizes: Ints, hashes: Hashes) -> Ints:
