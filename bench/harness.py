@@ -91,12 +91,14 @@ def benchmark(job: Job, data: Path, tiny: Path, peers: list[str], repeats: int) 
     commands[COMMAND] = ["scaleprep", *job.command(str(data), str(outputs / COMMAND / "result"))]
     runs: dict[str, list[Run]] = {name: [] for name in (OURS, COMMAND, *peers)}
     inner: dict[str, list[float]] = {name: [] for name in (OURS, *peers)}
+    scores: dict[str, float] = {}
     timed(commands[OURS], outputs / OURS)  # Fills the page cache and Numba's cache.
     for _ in range(repeats):
         for name, done in runs.items():
             if name in inner:
                 rehearsed = timed([*commands[name], str(tiny)], outputs / name)
                 inner[name].append(json.loads(rehearsed.printed)["seconds"])
+                scores[name] = json.loads(rehearsed.printed)["answer"]
             done.append(timed(commands[name], outputs / name))
     whole = {name: median(run.seconds for run in done) for name, done in runs.items()}
     loaded = {name: median(seconds) for name, seconds in inner.items()}
@@ -105,7 +107,10 @@ def benchmark(job: Job, data: Path, tiny: Path, peers: list[str], repeats: int) 
     for name, done in runs.items():
         written = sum(path.stat().st_size for path in (outputs / name).glob("result/*.parquet"))
         notes = [f"writes {written / 1e6:,.0f} MB" * bool(written), job.peers.get(name)]
-        notes.append(compare(job, name, runs, data, outputs))
+        if job.function != "classify":
+            notes.append(compare(job, name, runs, data, outputs))
+        elif name in scores:
+            notes.append(f"accuracy {scores[name]:.2%}")
         cells = [name, *_beside_ours(loaded, name), *_beside_ours(whole, name)]
         cells += [f"{max(run.peak_bytes for run in done) / 1e6:,.0f} MB"]
         print(f"| {' | '.join(cells)} | {'; '.join(filter(None, notes))} |", flush=True)
@@ -123,7 +128,7 @@ def main() -> None:
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"{', '.join(JOBS)} (default: all)")
     parser.add_argument("--rows", type=int, help="default: from 2 to 10 million, by job")
     parser.add_argument(
-        "--table", choices=["mixed", "wide", "clustered"], help="default: the job's own"
+        "--table", choices=["mixed", "wide", "clustered", "sorted"], help="default: the job's own"
     )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--one-row-group", action="store_true", help="one file of one row group")
@@ -134,17 +139,20 @@ def main() -> None:
     # As pip does on installing, and so has done for the peers.
     compileall.compile_dir(Path(find_spec("scaleprep").origin).parent, quiet=1)
     usable = [
-        name for name in JOBS if not options.table or name in ("moments", "quantiles", "condense")
+        name
+        for name in JOBS
+        if not options.table or name in ("moments", "quantiles", "condense", "classify")
     ]
     if set(options.jobs) - set(usable):
         parser.error(f"choose jobs from {', '.join(usable)}")
     for job in (JOBS[name] for name in options.jobs or usable):
         rows, table = options.rows or job.rows, options.table or job.table
         shape = {"seed": options.seed, "one_row_group": options.one_row_group, "form": job.form}
-        data, tiny = (
-            elsewhere("tables", "generate", options.folder, table, size, **shape)
-            for size in (rows, min(20_000, rows // 2))
-        )
+        data = elsewhere("tables", "generate", options.folder, table, rows, **shape)
+        # A classifier is scored on the table of its rehearsal.
+        rows = 200_000 if job.function == "classify" else min(20_000, rows // 2)
+        shape["seed"] += job.function == "classify"
+        tiny = elsewhere("tables", "generate", options.folder, table, rows, **shape)
         peers = [
             name for name in job.peers if not options.peers or name in options.peers.split(",")
         ]

@@ -131,6 +131,27 @@ JOBS = {
         "clustered",
         5_000_000,
     ),
+    "classify": Job(
+        "Train a classifier",
+        "parquet",
+        "classify",
+        {
+            "lightgbm": "its defaults, on all rows in memory",
+            "dask": "dask-ml's vote of a depth-12 tree for each of eight blocks",
+        },
+        lambda data, output: ["train", data, "--target=label"],
+        "labelled",
+        2_000_000,
+    ),
+    "bayes": Job(
+        "Train naive Bayes",
+        "parquet",
+        "bayes",
+        {"arrow": "the floor: only decodes every column once, on as many threads"},
+        lambda data, output: ["train", data, "--target=label", "--classifier=naive-bayes"],
+        "labelled",
+        2_000_000,
+    ),
     "itemsets": Job(
         "Frequent itemsets at 0.1%",
         "dat",

@@ -39,6 +39,23 @@ def mixed(rows: int, file: int, seed: int) -> pa.Table:
     return pa.table(columns)
 
 
+def labelled(rows: int, file: int, seed: int) -> pa.Table:
+    """The mixed table with a noisy class that depends on eleven columns, and not linearly."""
+    table, rng = mixed(rows, file, seed), np.random.default_rng([seed, file, 1])
+    x = [table[name].to_numpy() for name in FLOATS]
+    z = [np.nan_to_num((own - np.nanmedian(own)) / np.nanstd(own)) for own in x]
+    t0, t2 = (
+        pc.utf8_slice_codeunits(table[name], 3).cast("int64").to_numpy() for name in ("t0", "t2")
+    )
+    scores = [
+        z[0] * z[5] + np.sin(2 * z[10]) + (t0 == 1) + 0.5,
+        np.abs(z[2]) + np.where(x[3] > 6, z[15], -z[15]) + np.isnan(x[1]) - 0.5,
+        np.log(np.nan_to_num(x[6], nan=20) / 20) + (t2 % 3 == 0) * z[8] - 0.5,
+    ]
+    label = (1.5 * np.array(scores) + rng.gumbel(size=(3, rows))).argmax(axis=0)
+    return table.drop_columns("label").append_column("label", pa.array(["a", "b", "c"]).take(label))
+
+
 def wide(rows: int, file: int, seed: int) -> pa.Table:
     """A hundred floats driven by ten hidden factors."""
     loadings = np.random.default_rng(seed).normal(size=(100, 10))
@@ -79,6 +96,8 @@ TABLES = {
     "clustered": clustered,
     "census": census.alike,
     "retail": retail,
+    "labelled": labelled,
+    "sorted": labelled,
     "letters": letters,
 }
 
@@ -97,6 +116,9 @@ def generate(
         TABLES[table](min(ROWS_PER_FILE, rows - start), file, seed)
         for file, start in enumerate(range(0, rows, ROWS_PER_FILE))
     )
+    if table == "sorted":
+        whole = pa.concat_tables(parts).sort_by("label")
+        parts = (whole.slice(start, ROWS_PER_FILE) for start in range(0, rows, ROWS_PER_FILE))
     if form != "parquet":
         _write_text(parts, unfinished, form)
     elif one_row_group:

@@ -16,7 +16,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "config": ["settings"],
     "dataset": ["Dataset", "read"],
-    "errors": ["ScaleprepError"],
+    "errors": ["LeakWarning", "ScaleprepError"],
+    "evaluation": ["cross_validate", "evaluate"],
     "explore": ["histogram", "quantiles", "statistics"],
     "mining": [
         "association_rules",
@@ -35,8 +36,12 @@ _HOMES = {
         "Cluster",
         "Discretize",
         "Impute",
+        "NaiveBayes",
+        "NeighborsClassifier",
         "OneHot",
         "Outliers",
+        "PartitionedClassifier",
+        "RemoveMisclassified",
         "Repair",
         "Scale",
         "condense",
@@ -48,7 +53,10 @@ if TYPE_CHECKING:
     from scaleprep.config import settings as settings
     from scaleprep.dataset import Dataset as Dataset
     from scaleprep.dataset import read as read
+    from scaleprep.errors import LeakWarning as LeakWarning
     from scaleprep.errors import ScaleprepError as ScaleprepError
+    from scaleprep.evaluation import cross_validate as cross_validate
+    from scaleprep.evaluation import evaluate as evaluate
     from scaleprep.explore import histogram as histogram
     from scaleprep.explore import quantiles as quantiles
     from scaleprep.explore import statistics as statistics
@@ -75,8 +83,12 @@ if TYPE_CHECKING:
     from scaleprep.steps import Cluster as Cluster
     from scaleprep.steps import Discretize as Discretize
     from scaleprep.steps import Impute as Impute
+    from scaleprep.steps import NaiveBayes as NaiveBayes
+    from scaleprep.steps import NeighborsClassifier as NeighborsClassifier
     from scaleprep.steps import OneHot as OneHot
     from scaleprep.steps import Outliers as Outliers
+    from scaleprep.steps import PartitionedClassifier as PartitionedClassifier
+    from scaleprep.steps import RemoveMisclassified as RemoveMisclassified
     from scaleprep.steps import Repair as Repair
     from scaleprep.steps import Scale as Scale
     from scaleprep.steps import condense as condense

@@ -29,6 +29,17 @@ class BadValue(ScaleprepError):
         return str(self.args[0])
 
 
+class LeakWarning(UserWarning):
+    """A column alone gives the target away, so a model's accuracy may not hold on new data."""
+
+    @classmethod
+    def about(cls, columns: Iterable[str], target: str) -> "LeakWarning":
+        return cls(
+            f"The target {target!r} is given away by {listing(columns)}. If that is not known "
+            "when predictions are needed, or only reflects the rows' order, leave it out."
+        )
+
+
 def listing(items: Iterable[object], most: int = 8) -> str:
     """Quote the first few items. `repr` also keeps control characters out of terminals."""
     quoted = [repr(item) for item in items]

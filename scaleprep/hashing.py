@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from scaleprep import arrays
-from scaleprep.kernels import Ints
+from scaleprep.kernels import Floats, Ints
 from scaleprep.kernels.hashes import Codes, Hashes, add_hashes, find_hashes, hash_strings, mixed
 from scaleprep.schema import is_bytes, is_text
 from scaleprep.validation import at_least
@@ -19,6 +19,11 @@ def salt(seed: int, operation: str, draws_before: int) -> int:
     """With the seed alone, splitting a sample would put every row on one side."""
     text = f"{at_least('seed', seed, 0)} {operation} {draws_before}"
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little", signed=True)
+
+
+def uniform(ids: Ints, salt: int) -> Floats:
+    """A number from 0 up to 1 for each row."""
+    return (mixed(ids, salt) >> 11).view(np.int64) / 2.0**53
 
 
 def remixed(hashes: Hashes, salt: int) -> Hashes:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from scaleprep import store
+from scaleprep.dataset import Data, Dataset, read
 from scaleprep.errors import ScaleprepError
 from scaleprep.formats.files import PathLike
 from scaleprep.formats.source import Options
@@ -12,6 +13,7 @@ from scaleprep.reading import Training
 from scaleprep.selectors import as_names
 from scaleprep.steps.base import Step, step_from_plain
 from scaleprep.steps.chain import ALL, Chain, Link, Transformer
+from scaleprep.steps.classifier import Classifier, predicted
 
 
 class Pipeline(Transformer):
@@ -40,6 +42,19 @@ class Pipeline(Transformer):
                 )
         if len(set(self.steps)) < len(self.steps):
             raise ScaleprepError("A step is in the pipeline twice. Make a new one for each place.")
+        if any(isinstance(step, Classifier) for step in self.steps[:-1]):
+            raise ScaleprepError("A classifier can only end a pipeline. Move it after the steps.")
+
+    def predict(self, data: Data, probabilities: bool = False) -> Dataset:
+        """The data as it was given, with the `prediction` of the classifier that ends the pipeline.
+
+        >>> import scaleprep as sp
+        >>> model = Pipeline([sp.Impute("mean"), sp.NaiveBayes()])
+        >>> model = model.fit({"x": [1, 2, 3, 8, 9], "y": list("aaabb")}, "y")
+        >>> model.predict({"x": [None, 10]}).to_arrow().to_pydict()
+        {'x': [None, 10], 'prediction': ['a', 'b']}
+        """
+        return predicted(self._chain, read(data), probabilities)
 
     @property
     def _steps(self) -> list[Step]:
@@ -67,15 +82,9 @@ def load(path: PathLike) -> Any:
     """
     content = store.load(path)
     try:
-        links = tuple(
-            Link(step_from_plain(link["step"]), link["columns"], link["learned"])
-            for link in content["steps"]
-        )
+        links = tuple(map(_link, content["steps"]))
         if any(link.learned.keys() not in (link.columns.keys(), {ALL}) for link in links):
             raise ValueError("a step's columns and its learned values differ")
-        for link in links:
-            for learned in link.learned.values():
-                link.step.check(learned)
         options = Options(**content["read"])
         training = Training(content["schema"], options, content["only_these_columns"])
         steps = [replace(link.step) for link in links]
@@ -87,3 +96,9 @@ def load(path: PathLike) -> Any:
     except ScaleprepError as error:
         raise ScaleprepError(f"{path} may be from a newer release of scaleprep. {error}") from None
     return loaded
+
+
+def _link(stored: dict[str, Any]) -> Link:
+    step = step_from_plain(stored["step"])
+    learned = {name: step.restored(one) for name, one in stored["learned"].items()}
+    return Link(step, stored["columns"], learned)

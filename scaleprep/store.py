@@ -8,9 +8,11 @@ from dataclasses import asdict
 from io import BytesIO
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 import scaleprep
+from scaleprep import arrays
 from scaleprep.config import MB
 from scaleprep.errors import ScaleprepError
 from scaleprep.formats.files import PathLike, find
@@ -24,7 +26,7 @@ _COLUMN_FIELDS = ("kind", "levels", "doubt", "unreadable")
 
 
 def save(content: dict[str, Any], destination: Destination) -> None:
-    """Store JSON's own types, any float, Arrow arrays and schemas, nested to any depth."""
+    """Store JSON's own types, any float, arrays and schemas, nested to any depth."""
     require_replaceable(destination)
     tables: list[pa.Table] = []
     manifest = {
@@ -85,6 +87,9 @@ def _encoded(value: Any, tables: list[pa.Table]) -> Any:
     if isinstance(value, pa.Array):
         tables.append(pa.table({"values": value}))
         return {"$": "array", "entry": len(tables) - 1}
+    if isinstance(value, np.ndarray):
+        flat = _encoded(arrays.wrap(value.ravel()), tables)
+        return {"$": "numbers", "shape": list(value.shape), "values": flat}
     if isinstance(value, Schema):
         types = value.to_arrow()
         tables.append(pa.Table.from_batches([], types))
@@ -111,6 +116,8 @@ def _decoded(value: Any, archive: zipfile.ZipFile) -> Any:
         case {"$": "schema", "entry": int(entry), "columns": columns}:
             pairs = zip(_table(archive, entry).schema, _decoded(columns, archive), strict=True)
             return Schema(_column(field, notes) for field, notes in pairs)
+        case {"$": "numbers", "shape": list(shape), "values": values}:
+            return arrays.view(_decoded(values, archive)).reshape(shape)
         case {"$": "float", "value": str(spelt)}:
             return float(spelt)
         case {"$": "object", "items": dict(items)} | dict(items):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import cache
 from numbers import Integral
+from types import UnionType
 from typing import Any, Literal, get_args, get_origin
 
 from scaleprep.errors import ScaleprepError, unknown
@@ -14,7 +15,10 @@ def checked(owner: str, name: str, value: Any, annotation: Any) -> Any:
         if value not in get_args(annotation):
             raise unknown(f"{owner} {name}", value, get_args(annotation))
         return value
-    if type(value) is annotation:  # Spares the usual case the time that pydantic takes to load.
+    # The usual case is spared the time that pydantic takes to load.
+    if annotation is Any or type(value) in (
+        get_args(annotation) if type(annotation) is UnionType else [annotation]
+    ):
         return value
     from pydantic_core import ValidationError
 
@@ -30,6 +34,12 @@ def checked(owner: str, name: str, value: Any, annotation: Any) -> Any:
 def at_least(name: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ScaleprepError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def within(name: str, value: Any, least: int, most: int) -> int:
+    if at_least(name, value, least) > most:
+        raise ScaleprepError(f"{name} can be at most {most:,}, not {value:,}.")
     return int(value)
 
 

@@ -29,4 +29,4 @@ def pipeline(data, output):
     _decode(data, None)
 
 
-sample = pca = pipeline
+sample = pca = bayes = pipeline

@@ -34,3 +34,25 @@ def pipeline(data, output):
     frame = DummyEncoder(ENCODED).fit_transform(frame)
     frame = frame.rename(columns={name: name.replace("_t", "=t") for name in frame.columns})
     frame.to_parquet(output, write_index=False, compression="zstd")
+
+
+def _matrix(data):
+    """Categories become their numbers, which are in order of frequency."""
+    frame = dd.read_parquet(data).repartition(npartitions=8)
+    texts = {f"t{i}": frame[f"t{i}"].str[3:].astype(float) for i in range(6)}
+    labels = frame["label"].map({"a": 0, "b": 1, "c": 2}, meta=("label", "int64"))
+    return frame.drop(columns="label").assign(**texts).values, labels.values
+
+
+def classify(data, output):
+    from dask_ml.ensemble import BlockwiseVotingClassifier
+    from sklearn.tree import DecisionTreeClassifier
+
+    model = BlockwiseVotingClassifier(DecisionTreeClassifier(max_depth=12), classes=[0, 1, 2])
+    model.fit(*_matrix(data))
+
+    def score(test):
+        matrix, labels = (array.compute() for array in _matrix(test))
+        return float((model.predict(matrix) == labels).mean())
+
+    return score

@@ -42,3 +42,12 @@ def forbidden(data, output):
 
 def repair(data, output):
     sp.repair(data, 0.01).data.write(output)
+
+
+def classify(data, output):
+    model = sp.PartitionedClassifier().fit(data, "label")
+    return lambda test: sp.evaluate(model, test).accuracy
+
+
+def bayes(data, output):
+    sp.NaiveBayes().fit(data, "label")

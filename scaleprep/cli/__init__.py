@@ -4,23 +4,26 @@ import gc
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from io import TextIOWrapper
 
 from cyclopts import CycloptsError
 
-from scaleprep.cli import mining, pipelines, reduction, tables
+from scaleprep.cli import mining, models, pipelines, reduction, tables
 from scaleprep.cli.shared import app
 from scaleprep.errors import ScaleprepError
 from scaleprep.views.terminal import printable
 
-__all__ = ["main", "mining", "pipelines", "reduction", "run", "tables"]
+__all__ = ["main", "mining", "models", "pipelines", "reduction", "run", "tables"]
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command and give its exit status: 1 for a mendable error, 2 for wrong usage."""
     try:
-        app(arguments, exit_on_error=False, result_action="return_value")
+        with warnings.catch_warnings():
+            warnings.showwarning = _warn
+            app(arguments, exit_on_error=False, result_action="return_value")
     except CycloptsError:
         return 2
     except ScaleprepError as error:
@@ -30,6 +33,10 @@ def run(arguments: Sequence[str]) -> int:
         print("Stopped. Nothing half-written was left behind.", file=sys.stderr)
         return 130
     return 0
+
+
+def _warn(message: object, *_: object, **__: object) -> None:
+    print(f"Warning: {printable(str(message))}", file=sys.stderr)
 
 
 def main() -> None:

@@ -21,7 +21,6 @@ from scaleprep.cli.shared import (
     split,
 )
 from scaleprep.cli.tables import check_output, deliver, report_written
-from scaleprep.errors import ScaleprepError
 from scaleprep.views import itemsets as view
 from scaleprep.views.terminal import printable
 
@@ -255,17 +254,14 @@ def repair(
         json: Print JSON.
     """
     from scaleprep.dataset import write_together
+    from scaleprep.formats.output import require_apart
     from scaleprep.views import pages
 
     paths = {name: path for name, path in {"data": output, "changes": changes}.items() if path}
-    if output and output == changes:
-        raise ScaleprepError(f"-o and --changes are both {output}. Give each its own path.")
     with running.applied():
         dataset = sp.read(sources(data), **reading.options())
-        for path in paths.values():
-            check_output(dataset, path, overwrite)
-        if review:
-            pages.destination(review, overwrite, dataset._reader.files)
+        page = [pages.destination(review, overwrite, dataset._reader.files)] if review else []
+        require_apart([*(check_output(dataset, path, overwrite) for path in paths.values()), *page])
         options: dict[str, Any] = asdict(items) | {"similarity": similarity, "seed": seed}
         result = sp.repair(dataset, max_lift, strategy, split(mine), target, **options)
         itemsets = result.itemsets(examples)

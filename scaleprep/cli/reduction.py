@@ -223,11 +223,11 @@ def _write_each(
     running: Running,
 ) -> None:
     from scaleprep.dataset import write_together
+    from scaleprep.formats.output import require_apart
 
     with running.applied():
         dataset = sp.read(sources(data), **reading.options())
-        for path in paths:
-            check_output(dataset, path, overwrite)
+        require_apart([check_output(dataset, path, overwrite) for path in paths])
         counts = write_together(divide(dataset), paths, overwrite)
     written = list(zip(counts, paths, strict=True))
     if json:

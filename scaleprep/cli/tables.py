@@ -26,6 +26,7 @@ from scaleprep.views.fits import plural
 
 if TYPE_CHECKING:
     from scaleprep.dataset import Dataset
+    from scaleprep.formats.output import Destination
 
 _MOST_ROWS_SHOWN = 2_000
 
@@ -149,11 +150,11 @@ def _unlisted(table: Any) -> Any:
     return pa.table(columns, table.column_names)
 
 
-def check_output(dataset: "Dataset", output: str, overwrite: bool) -> None:
+def check_output(dataset: "Dataset", output: str, overwrite: bool) -> "Destination":
     """Refuse a path before the work whose result would go there."""
     from scaleprep.formats.sinks import Shape
 
-    dataset._destination(output, Shape.of(output).is_folder, overwrite)
+    return dataset._destination(output, Shape.of(output).is_folder, overwrite)
 
 
 @app.command

@@ -139,6 +139,13 @@ def scattered(
     return Plan(source, (), schema, plan.block_rows, plan.draws)
 
 
+def only_table(pieces: Sequence[Piece]) -> pa.Table | None:
+    """The rows of a task that was given one bucket, as they were sent."""
+    (bucket,) = pieces
+    assert isinstance(bucket, Bucket)
+    return bucket.table()
+
+
 def bucket_of(hashes: Hashes, buckets: int) -> Ints:
     """Buckets are in the order of their hashes."""
     return (hashes >> 32).view(np.int64) * buckets >> 32

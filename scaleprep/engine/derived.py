@@ -1,4 +1,4 @@
-"""A plan as the source of another, for functions that make rows of their own."""
+"""Sources made of other plans or sources."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,9 +11,10 @@ from scaleprep.engine.numbering import numbered
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.program import Program
 from scaleprep.formats.memory import Slice
-from scaleprep.formats.source import Source, Wrapper
+from scaleprep.formats.source import Piece, Source, Wrapper
 from scaleprep.schema import Schema
 
+_STRIPES, _LEAST_STRIPE_ROWS = 16, 512
 Rows = Callable[[Block], Iterable[pa.Table]]
 
 
@@ -56,6 +57,39 @@ def derived(plan: Plan, schema: Schema | None = None, function: Rows | None = No
     columnar = plan.source.columnar and function is None
     source = Source(schema, pieces, columnar, plan.source.graph, plan.source.owned)
     return Plan(source, (), schema, plan.block_rows, plan.draws)
+
+
+@dataclass(frozen=True)
+class _Stripe(Wrapper):
+    rows: range
+
+    @property
+    def size(self) -> int:
+        return 1 << 30
+
+    @property
+    def spans(self) -> Sequence[range]:
+        return [self.rows]
+
+    def blocks(self, columns: Sequence[str], limit: BlockLimit) -> Iterator[Block]:
+        for block in self.piece.blocks(columns, replace(limit, needed=len)):
+            first = int(block.rows[0]) if len(block) else 0
+            if first >= self.rows.stop:
+                return
+            if first + len(block) > self.rows.start:
+                yield block.slice(max(self.rows.start - first, 0), self.rows.stop - first)
+
+
+def spread(plan: Plan) -> Plan:
+    """A small source as many tasks, for work that costs far more than reading it again."""
+    ways, pieces = _STRIPES // max(len(plan.source.pieces), 1), list[Piece]()
+    for piece in plan.source.pieces:
+        spans = piece.spans or [range(0)]
+        rows = range(spans[0].start, spans[-1].stop)
+        step = max(-(-len(rows) // max(ways, 1)), _LEAST_STRIPE_ROWS)
+        stripes = [_Stripe(piece, rows[at : at + step]) for at in range(0, len(rows), step)]
+        pieces += stripes if len(stripes) > 1 else [piece]
+    return replace(plan, source=replace(plan.source, pieces=pieces))
 
 
 def positioned(plan: Plan) -> Plan:

@@ -2,6 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import Any, TypeVar
@@ -22,6 +24,21 @@ T = TypeVar("T")
 R = TypeVar("R")
 _FAN_IN = 3
 _STATE_PER_BLOCK_BYTE = 3
+_STATE_PER_VALUE_BYTE = 8
+
+
+_watched: ContextVar[tuple[tuple[object, set[str]], ...]] = ContextVar("watched", default=())
+
+
+@contextmanager
+def readers_of(plan: Plan) -> Iterator[set[str]]:
+    """Collects the graphs that read the plan's source meanwhile."""
+    readers: set[str] = set()
+    token = _watched.set((*_watched.get(), (plan.source.pieces, readers)))
+    try:
+        yield readers
+    finally:
+        _watched.reset(token)
 
 
 @dataclass
@@ -50,6 +67,9 @@ class Graph:
     ) -> list[TaskRef]:
         """Add `function(index, pieces)` for each run of the plan's pieces."""
         self.tasks.update(plan.source.graph)
+        for pieces, readers in _watched.get():
+            if pieces is plan.source.pieces:
+                readers.add(self.token)
         shared = self.share(function)
         added = []
         for index, run in enumerate(runs):
@@ -134,10 +154,15 @@ def _split_by_columns(plan: Plan, taps: Sequence[Tap], run_count: int) -> list[l
     for index, tap in enumerate(taps):
         by_columns.setdefault(tap.summary.columns, []).append(index)
     sets = list(by_columns.values())
-    sizes = [sum(taps[index].summary.size for index in indices) for indices in sets]
+    total = sum(piece.size for piece in plan.source.pieces)
+    # No state is much larger than the columns that it is of.
+    most = _STATE_PER_VALUE_BYTE * total // max(len(plan.source.schema), 1)
+    sizes = [
+        sum(min(taps[index].summary.size, most * (len(columns) + 1)) for index in indices)
+        for columns, indices in by_columns.items()
+    ]
     groups = bundled(sets, sizes, _STATE_PER_BLOCK_BYTE * scheduler.block_size())
-    large = sum(piece.size for piece in plan.source.pieces) > task_size(0)
-    if large and plan.source.columnar:
+    if total > task_size(0) and plan.source.columnar:
         ways = -(-scheduler.worker_count() // (run_count * len(groups)))
         groups = [group[way::ways] for group in groups for way in range(min(ways, len(group)))]
     return [[index for indices in group for index in indices] for group in groups]

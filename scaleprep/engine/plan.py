@@ -1,6 +1,6 @@
 """A table as a source and the operations that follow it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -44,6 +44,10 @@ class Operation:
         return cls(inputs, (), function, filters=True, repeats=True, random=True)
 
 
+def _same(values: pa.Array) -> list[pa.Array]:
+    return [values]
+
+
 def _as_arrow(function: Callable[..., Ints], *arguments: Any) -> list[pa.Array]:
     return [arrays.wrap(function(*arguments))]
 
@@ -78,6 +82,13 @@ class Plan:
             operations=(*self.operations, *added),
             schema=_without_clash(columns),
             draws=self.draws + sum(operation.random for operation in added),
+        )
+
+    def copied(self, names: Mapping[str, str]) -> "Plan":
+        """With some columns also under new names."""
+        copies = (replace(self.schema[old], name=new) for old, new in names.items())
+        return self.then(
+            Operation((old,), (c,), _same) for old, c in zip(names, copies, strict=True)
         )
 
     def select(self, names: Iterable[str]) -> "Plan":

@@ -12,7 +12,7 @@ from scaleprep.engine.graphs import scan
 from scaleprep.engine.plan import Operation, Plan
 from scaleprep.engine.program import Program, Tap
 from scaleprep.schema import Schema
-from scaleprep.summaries import Learner, Summary, together
+from scaleprep.summaries import Learner, Rows, Summary, together
 
 R = TypeVar("R")
 _NOT_YET = object()
@@ -27,6 +27,17 @@ class Stage(Protocol):
 
     def operations(self, schema: Schema, learned: Any) -> list[Operation]:
         """What it does to the training rows. While `learned` is None, they have no functions."""
+
+
+@dataclass(frozen=True)
+class PlanOf(Rows):
+    """Answered with the plan of these columns, for work that no summary can do."""
+
+    names: tuple[str, ...]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.names
 
 
 @dataclass(frozen=True)
@@ -96,7 +107,7 @@ class _Planner:
                 break
             inputs.append(plan.schema)
             if index not in self.learned:
-                self._advance(index, plan.schema, versions, rows)
+                self._advance(index, plan, versions, rows)
             start = len(plan.operations)
             plan = plan.then(stage.operations(plan.schema, self.learned.get(index)))
             for operation in plan.operations[start:]:
@@ -109,10 +120,10 @@ class _Planner:
         return plan, inputs
 
     def _advance(
-        self, index: int, schema: Schema, versions: dict[str, _Version], rows: _Version | None
+        self, index: int, plan: Plan, versions: dict[str, _Version], rows: _Version | None
     ) -> None:
         learner, requests = self.learning.get(index) or (
-            together([self.stages[index].learner(schema)]),
+            together([self.stages[index].learner(plan.schema)]),
             None,
         )
         while True:
@@ -123,6 +134,10 @@ class _Planner:
                 answers = [
                     self._obtain(summary, tuple(map(versions.get, summary.columns)), rows, True)
                     for summary in requests
+                ]
+                answers = [
+                    plan.select(answer.names) if isinstance(answer, PlanOf) else answer
+                    for answer in answers
                 ]
                 if any(answer is _NOT_YET for answer in answers):
                     self.waiting += [index] * self.asked
@@ -148,6 +163,8 @@ class _Planner:
         if key in self.known:
             return self.known[key]
         ready = _all_ready([*versions, rows])
+        if ready and isinstance(summary, PlanOf) and not self.dry:
+            return summary
         last = versions[0] if len(versions) == 1 else None
         if last and last.rows is rows and _carries(last.operation, summary):
             before = self._obtain(summary, last.inputs, rows, may_scan and not ready)

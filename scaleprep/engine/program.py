@@ -67,7 +67,7 @@ class Program:
         added = sum(
             _width(action)
             for action in backwards
-            if isinstance(action, Operation) and action.consumes
+            if isinstance(action, Operation) and (action.consumes or action.adds)
         )
         limit = BlockLimit(block_size(), plan.block_rows)
         limit = replace(limit, rows=limit.rows_at(added))

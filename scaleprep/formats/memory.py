@@ -123,9 +123,10 @@ def _to_arrow(table: Any) -> pa.Table:
             f"The table cannot be converted to Arrow: {reasons}. Give each column its own name, "
             "one type and the same length."
         ) from None
+    baskets = " For a list of baskets, give {'items': baskets}." * isinstance(table, list)
     raise ScaleprepError(
         f"Cannot read a {type(table).__name__}. Give a path, a list of paths, a dict of columns, "
-        "or an Arrow, pandas, Polars or Dask table."
+        f"or an Arrow, pandas, Polars or Dask table.{baskets}"
     )
 
 

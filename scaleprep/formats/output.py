@@ -5,6 +5,7 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from uuid import uuid4
 
@@ -80,6 +81,10 @@ class Destination:
         with destination._explained():
             destination._require_replaceable()
         return destination
+
+    def overlaps(self, other: "Destination") -> bool:
+        first, second = sorted([f"{self.path}/", f"{other.path}/"], key=len)
+        return type(self.system) is type(other.system) and second.startswith(first)
 
     def __str__(self) -> str:
         return label(self.system, self.path)
@@ -203,3 +208,12 @@ def _belongs_to_table(inside: str) -> bool:
     )
     is_table = suffixes(name.removesuffix(".crc"))[0] in FORMATS and is_part(name)
     return all("=" in folder for folder in folders) and (is_table or name in markers)
+
+
+def require_apart(destinations: Sequence[Destination]) -> None:
+    for one, other in combinations(destinations, 2):
+        if one.overlaps(other):
+            raise ScaleprepError(
+                f"The outputs {one} and {other} are the same, or one is inside the other. Give "
+                "each a path of its own."
+            )

@@ -90,7 +90,9 @@ def weigh_items(offsets: Ints, items: Items, weights: Ints, count: int) -> Ints:
 
 
 @kernel("i8[] u4[] u8[] i8[]")
-def number_sets(offsets: Ints, items: Items, hashes: Hashes, weights: Ints) -> tuple[Codes, Ints, Ints]:
+def number_sets(
+    offsets: Ints, items: Items, hashes: Hashes, weights: Ints
+) -> tuple[Codes, Ints, Ints]:
     """Each set's number among the distinct ones, and the first place and total weight of those."""
     slots, numbers = empty_slots(len(hashes)), np.empty(len(hashes), np.int32)
     firsts, totals = np.empty(len(hashes), np.int64), np.empty(len(hashes), np.int64)

@@ -5,7 +5,6 @@ could become so. Each has a count, and is forbidden while that is from 1 to its 
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scaleprep.kernels import Ints, allocating_helper, as_int, helper, kernel
 from scaleprep.kernels.baskets import Items, sort_items
@@ -14,6 +13,9 @@ from scaleprep.kernels.tries import sets_within
 from scaleprep.kernels.words import trailing_zeros
 
 ATTRIBUTES, TUPLE, VOTE = range(3)
+STRATEGIES = {"attributes": ATTRIBUTES, "tuple": TUPLE, "vote": VOTE}
+FIXED, SPARED, EDITABLE = range(3)
+"""How free a column is. A spared one is only ever blanked, and only if no other will do."""
 BARRED = 1 << 62
 """The limit of a set that no row may hold."""
 VOTERS = 10
@@ -93,12 +95,10 @@ def _copy(source: Codes, target: Codes) -> None:
 
 
 @helper
-def _blank(
-    row: Codes, donor: Codes, violated: Ints, sets: Codes, editable: NDArray[np.bool_]
-) -> None:
+def _blank(row: Codes, donor: Codes, violated: Ints, sets: Codes, freedom: Ints) -> None:
     """Greedily, the cell in most violations, then one that the donor lacks, then the rarer."""
     while True:
-        best, best_key = -1, (0, False, 0)
+        best, best_key = -1, (FIXED, 0, False, 0)
         for column in range(len(row)):
             hits = 0
             for one in violated:
@@ -106,15 +106,15 @@ def _blank(
                 for other in range(len(row)):
                     intact &= sets[one, other] < 0 or row[other] >= 0
                 hits += intact
-            key = (hits, donor[column] != row[column], as_int(row[column]))
-            if editable[column] and hits and key > best_key:
+            key = (freedom[column], hits, donor[column] != row[column], as_int(row[column]))
+            if freedom[column] != FIXED and hits and key > best_key:
                 best, best_key = column, key
         if best < 0:
             return
         row[best] = -1
 
 
-@kernel("i4[,]! i8[] i8[,] i4[,] i8[] i8 b1[] u4[] u4[] i8[] i4[,] i8[]! i8[] i4[,]!")
+@kernel("i4[,]! i8[] i8[,] i4[,] i8[] i8 i8[] u4[] u4[] i8[] i4[,] i8[]! i8[] i4[,]!")
 def edit_rows(
     rows: Codes,
     weights: Ints,
@@ -122,7 +122,7 @@ def edit_rows(
     donors: Codes,
     donor_weights: Ints,
     strategy: int,
-    editable: NDArray[np.bool_],
+    freedom: Ints,
     labels: Items,
     first: Items,
     set_at: Ints,
@@ -137,7 +137,7 @@ def edit_rows(
     the fewest cells, one that makes the fewest other rows dirty wins: the nearest donor's, or the
     one with most votes. With no safe edit, cells are blanked.
     """
-    width = rows.shape[1]
+    width, editable = rows.shape[1], freedom == EDITABLE
     tree = (
         labels,
         first,
@@ -201,7 +201,7 @@ def edit_rows(
             _copy(row, trial)
             if len(near):
                 _copy(donors[near[0]], trial)
-            _blank(chosen, trial, violated, barred, editable)
+            _blank(chosen, trial, violated, barred, freedom)
         _move(before, _held(chosen, tree, found[3]), weight, counts)
         for column in range(width):
             if chosen[column] != row[column]:

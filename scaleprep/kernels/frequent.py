@@ -25,6 +25,7 @@ from scaleprep.kernels.baskets import (
 from scaleprep.kernels.words import prefetch
 
 ALL, CLOSED, MAXIMAL = range(3)
+KINDS = {"all": ALL, "closed": CLOSED, "maximal": MAXIMAL}
 KIND, LEAST, LONGEST, FIXED, FREE, WRITTEN = range(6)
 """The fields of a search's state. WRITTEN is negative once a record did not fit."""
 HEAD = 4

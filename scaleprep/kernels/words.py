@@ -84,7 +84,9 @@ def _prefetch(typing: Any, data: Any, at: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        address = builder.bitcast(builder.gep(array.data, [arguments[1]]), ir.IntType(8).as_pointer())
+        address = builder.bitcast(
+            builder.gep(array.data, [arguments[1]]), ir.IntType(8).as_pointer()
+        )
         flag = ir.IntType(32)
         shape = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
         load = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")

@@ -2,8 +2,16 @@
 
 from dataclasses import replace
 
+import numpy as np
+import pyarrow as pa
+
 from scaleprep import arrays
-from scaleprep.summaries import Counts, Learner, Tally
+from scaleprep.schema import Column, is_text
+from scaleprep.summaries import Counts, Learner, Missing, Ranks, Sketch, Tally
+from scaleprep.summaries.draws import LeastKeys
+
+_PROBED = 1 << 14
+_FEWEST_IDENTIFIED = 10
 
 
 def common_values(column: str, capacity: int = Counts.capacity) -> Learner[Tally]:
@@ -19,3 +27,18 @@ def common_values(column: str, capacity: int = Counts.capacity) -> Learner[Tally
     common = tally.counts > (tally.rows - tally.missing) // (capacity + 1)
     values = tally.values.filter(arrays.wrap(common))
     return replace(tally, values=values, counts=tally.counts[common])
+
+
+def is_identifier(column: Column) -> Learner[bool]:
+    """Whether whole numbers or text hardly ever repeat. Past 16,384 values that is an estimate."""
+    if not is_text(column.type) and column.kind not in ("numeric", "nominal"):
+        return False
+    if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
+        sketch: Sketch = yield Ranks(column.name)
+        if np.modf(sketch.finite_values)[0].any():
+            return False
+    (missing, rows), least = yield [Missing(column.name), LeastKeys((column.name,), 0, _PROBED)]
+    distinct = len(least) if len(least) < _PROBED else (_PROBED - 1) * 2.0**64 / float(least[-1])
+    return bool(
+        rows - missing >= _FEWEST_IDENTIFIED and distinct - (missing > 0) > 0.96 * (rows - missing)
+    )

@@ -15,7 +15,7 @@ from dask.task_spec import TaskRef
 from scaleprep import arrays
 from scaleprep.block import Block
 from scaleprep.engine import scheduler
-from scaleprep.engine.buckets import Bucket, scattered
+from scaleprep.engine.buckets import only_table, scattered
 from scaleprep.engine.graphs import Graph
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.planner import learn
@@ -195,9 +195,7 @@ def _to_groups(
 def _mine_bucket(
     search: Search, item_count: int, groups: list[Items], index: int, pieces: list[Piece]
 ) -> Items:
-    (bucket,) = pieces
-    assert isinstance(bucket, Bucket)
-    table = bucket.table()
+    table = only_table(pieces)
     assert table is not None
     sets = Sets.from_arrow(whole(table[0]), arrays.view(whole(table[1])), item_count).distinct()[0]
     del table

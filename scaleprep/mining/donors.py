@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
 from scaleprep.distances import Metric, Points, Similarity
 from scaleprep.itemsets import Index, Sets
 from scaleprep.kernels import Floats, Ints
-from scaleprep.kernels.edits import BARRED, edit_rows
+from scaleprep.kernels.edits import BARRED, STRATEGIES, edit_rows
 from scaleprep.kernels.hashes import Codes
 from scaleprep.mining.items import Vocabulary
 
@@ -57,7 +57,7 @@ class Donors:
         dirty: Sets,
         neighbors: Ints,
         strategy: Strategy,
-        target: int | None,
+        freedom: Ints,
         barred: Sets,
         endangered: tuple[Sets, Ints] | None = None,
     ) -> tuple[Codes, Codes]:
@@ -74,8 +74,8 @@ class Donors:
                 np.ascontiguousarray(neighbors),
                 self.rows,
                 self.baskets.counts,
-                get_args(Strategy).index(strategy),
-                np.arange(rows.shape[1]) != target,
+                STRATEGIES[strategy],
+                freedom,
                 *Index.of(watched).arrays,
                 self.vocabulary.as_rows(barred),
                 watched.counts.copy(),

@@ -1,32 +1,49 @@
 """Frequent itemsets and association rules."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
-from typing import Any, Literal, get_args
+from typing import Literal, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from scaleprep import arrays
 from scaleprep.dataset import Data, read
+from scaleprep.engine.plan import Plan
 from scaleprep.engine.planner import learn
 from scaleprep.errors import ScaleprepError
 from scaleprep.itemsets import Index, Sets
 from scaleprep.kernels import Ints
+from scaleprep.kernels.baskets import Items
+from scaleprep.kernels.frequent import KINDS
 from scaleprep.kernels.itemsets import find_rules
 from scaleprep.mining.classes import frequent_records
 from scaleprep.mining.inputs import mined
 from scaleprep.mining.items import learn_vocabulary
 from scaleprep.mining.search import Search
+from scaleprep.schema import Column
 from scaleprep.selectors import Columns
 from scaleprep.validation import at_least, checked
 
+R = TypeVar("R")
 Kind = Literal["all", "closed", "maximal"]
 MOST_RESULTS = 10_000_000
 _ANY_SIZE = 1 << 31
+
+
+@dataclass(frozen=True)
+class _Mined:
+    search: Search
+    records: list[Items]
+    names: pa.Array
+    ranks: Ints
+    rows: int
+
+    def in_runs(self, finish: Callable[[Sets], R]) -> list[R]:
+        return self.search.in_order(self.records, self.ranks, finish)
 
 
 def frequent_itemsets(
@@ -63,10 +80,9 @@ def frequent_itemsets(
     >>> frequent_itemsets(baskets, min_count=2, kind="closed").select([0, 1]).to_pydict()
     {'items': [['tea'], ['milk', 'tea']], 'count': [3, 2]}
     """
-    kind = checked("itemset", "kind", kind, Kind)
-    least = _threshold(min_support, min_count)
-    runs, names, rows = _mine(data, least, kind, max_size, columns, basket, item, bins, max_results)
-    return pa.concat_tables(runs(partial(_table, names, rows)))
+    least, search = _threshold(min_support, min_count), _search(kind, max_size, max_results)
+    found = _mine(*mined(read(data), columns, basket, item), bins, least, search)
+    return pa.concat_tables(found.in_runs(partial(_table, found.names, found.rows)))
 
 
 def association_rules(
@@ -100,11 +116,9 @@ def association_rules(
     """
     sure = _share("min_confidence", min_confidence, may_be_zero=True)
     widest = _ANY_SIZE if max_consequent is None else at_least("max_consequent", max_consequent, 1)
-    least = _threshold(min_support, min_count)
-    runs, names, rows = _mine(
-        data, least, "all", max_size, columns, basket, item, bins, max_results
-    )
-    sets = Sets.joined(runs(replace))
+    least, search = _threshold(min_support, min_count), _search("all", max_size, max_results)
+    found = _mine(*mined(read(data), columns, basket, item), bins, least, search)
+    sets, names, rows = Sets.joined(found.in_runs(_unchanged)), found.names, found.rows
     whole, left, right = _rules(sets, sure, widest, max_results)
     both, before, after = (sets.counts[side].astype(float) for side in (whole, left, right))
     order = np.lexsort((left, whole, -both / before))
@@ -142,24 +156,23 @@ def _rules(sets: Sets, least: float, widest: int, most: int) -> Ints:
 
 
 def _mine(
-    data: Data,
-    least: Callable[[int], int],
-    kind: Kind,
-    max_size: int | None,
-    columns: Columns | None,
-    basket: str | None,
-    item: str | None,
-    bins: int,
-    max_results: int,
-) -> tuple[Callable[..., list[Any]], pa.Array, int]:
-    """A way to finish the sets in runs, their items' names, and the number of baskets."""
+    plan: Plan, columns: Sequence[Column], bins: int, least: Callable[[int], int], search: Search
+) -> _Mined:
+    vocabulary, rows = learn(plan, learn_vocabulary(columns, bins, least))
+    search = replace(search, least=min(least(rows), rows + 1))
+    return _Mined(
+        search, frequent_records(plan, vocabulary, rows, search), *vocabulary.alphabet, rows
+    )
+
+
+def _search(kind: Kind, max_size: int | None, max_results: int) -> Search:
     longest = _ANY_SIZE if max_size is None else min(at_least("max_size", max_size, 1), _ANY_SIZE)
-    most = at_least("max_results", max_results, 1)
-    plan, chosen = mined(read(data), columns, basket, item)
-    vocabulary, rows = learn(plan, learn_vocabulary(chosen, bins, least))
-    search = Search(get_args(Kind).index(kind), min(least(rows), rows + 1), longest, most)
-    records, (names, ranks) = frequent_records(plan, vocabulary, rows, search), vocabulary.alphabet
-    return partial(search.in_order, records, ranks), names, rows
+    kind = checked("itemset", "kind", kind, Kind)
+    return Search(KINDS[kind], 1, longest, at_least("max_results", max_results, 1))
+
+
+def _unchanged(sets: Sets) -> Sets:
+    return sets
 
 
 def _table(names: pa.Array, rows: int, sets: Sets) -> pa.Table:

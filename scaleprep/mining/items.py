@@ -14,10 +14,11 @@ from scaleprep.itemsets import Sets
 from scaleprep.kernels import Ints
 from scaleprep.kernels.hashes import Codes
 from scaleprep.learners.counts import common_values
-from scaleprep.learners.quantiles import MOST_BINS, bin_labels, quantile_cuts
+from scaleprep.learners.domains import Domain
+from scaleprep.learners.quantiles import MOST_BINS, quantile_cuts
 from scaleprep.schema import Column, is_list, kind_of, value_type
 from scaleprep.summaries import Counts, Learner, Ranks, Rows, Sketch, Tally, together
-from scaleprep.validation import at_least
+from scaleprep.validation import within
 
 MOST_UNBINNED = 100
 MOST_DISTINCT = 1 << 22
@@ -26,35 +27,6 @@ MOST_DISTINCT = 1 << 22
 def holds_items(column: Column) -> bool:
     stored = column.type.value_type if is_list(column.type) else column.type
     return kind_of(value_type(stored)) not in ("items", "other")
-
-
-@dataclass(frozen=True, eq=False)
-class Domain:
-    """One column's items."""
-
-    column: str
-    values: pa.Array
-    """The value of each or, for a bin, a middling value that occurs in it."""
-    cuts: pa.Array | None = None
-    listed: bool = False
-
-    def places(self, cells: pa.Array) -> Codes:
-        """Each cell's position among the items, or -1."""
-        if pa.types.is_null(cells.type) or not len(self.values):
-            return np.full(len(cells), -1, np.int32)
-        if self.cuts is None:
-            known = self.values.cast(value_type(cells.type), safe=False)
-            return arrays.positions_in(cells, known, absent=-1, missing=-1)
-        cells = arrays.as_numbers(cells)
-        bins = arrays.bin_codes(arrays.view(cells), arrays.view(self.cuts)).astype(np.int32)
-        return np.where(arrays.flags(arrays.is_missing(cells)), np.int32(-1), bins)
-
-    @property
-    def labels(self) -> pa.Array:
-        if self.cuts is None:
-            return self.values.cast(pa.string())
-        plain = kind_of(self.cuts.type) == "numeric"
-        return arrays.strings(bin_labels(arrays.view(self.cuts) if plain else self.cuts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,8 +112,7 @@ def learn_vocabulary(
     columns: Sequence[Column], bins: int, least: Callable[[int], int]
 ) -> Learner[tuple[Vocabulary, int]]:
     """The items that may occur at least `least(rows)` times, and the number of rows."""
-    if at_least("bins", bins, 2) > MOST_BINS:
-        raise ScaleprepError(f"bins can be at most {MOST_BINS:,}, not {bins:,}.")
+    within("bins", bins, 2, MOST_BINS)
     found = yield from together(_domain(column, bins, least) for column in columns)
     rows: int = yield Rows()
     counts = np.concatenate([counts for _, counts in found])
@@ -154,7 +125,7 @@ def _domain(column: Column, bins: int, least: Callable[[int], int]) -> Learner[t
     capacity = MOST_UNBINNED if ordered else Counts.capacity
     tally: Tally
     rows, tally = yield [Rows(), Counts(column.name, capacity)]
-    if not tally.exact and ordered:
+    if ordered and (not tally.exact or len(tally.values) > MOST_UNBINNED):
         column.require_settled()
         return (yield from _binned(column, bins))
     if not tally.exact:

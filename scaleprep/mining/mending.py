@@ -1,7 +1,7 @@
 """Learning the edits that leave a table with no forbidden itemset, and making them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,12 +17,14 @@ from scaleprep.engine.plan import Operation
 from scaleprep.errors import ScaleprepError
 from scaleprep.itemsets import Index, Sets
 from scaleprep.kernels import Floats, Ints
+from scaleprep.kernels.edits import FIXED
 from scaleprep.kernels.hashes import Codes
+from scaleprep.learners.domains import Domain, as_text
 from scaleprep.mining.counting import Pool
 from scaleprep.mining.donors import MOST_DONORS, Donors, Strategy
 from scaleprep.mining.forbidden import listed
-from scaleprep.mining.items import Domain, Vocabulary
-from scaleprep.mining.lattice import Lattice
+from scaleprep.mining.items import Vocabulary
+from scaleprep.mining.lattice import Lattice, Mask
 from scaleprep.schema import Column, Schema, Spelling, value_type
 from scaleprep.summaries import Learner
 
@@ -41,8 +43,8 @@ CHANGES = Schema(
 class Mending:
     donors: Donors
     strategy: Strategy
-    target: int | None
-    """The position of the column that is never edited."""
+    freedom: Ints
+    """For each column, whether it is fixed, as the target is, or spared or editable."""
     forbidden: Sets
     """Those of the table, and then those that edits brought about, each as it was when found."""
     lifts: Floats
@@ -54,6 +56,16 @@ class Mending:
     reasons: Codes
     """For each changed cell, a position in `forbidden`."""
 
+    @classmethod
+    def unstarted(cls, donors: Donors, strategy: Strategy, freedom: Ints) -> "Mending":
+        sets, cells = Sets.joined([]), np.empty((0, len(freedom)), np.int32)
+        found: dict[str, Any] = {"forbidden": sets, "lifts": np.empty(0), "rounds": sets.counts}
+        return cls(donors, strategy, freedom, **found, before=sets, after=cells, reasons=cells)
+
+    @property
+    def target(self) -> int | None:
+        return int(self.freedom.argmin()) if FIXED in self.freedom else None
+
     @property
     def vocabulary(self) -> Vocabulary:
         return self.donors.vocabulary
@@ -64,9 +76,9 @@ class Mending:
         return table.append_column("round", arrays.wrap(self.rounds))
 
     @property
-    def changed(self) -> Codes:
+    def changed(self) -> Mask:
         """For each edited basket and column, whether the cell changed."""
-        changed: Codes = self.after != self.vocabulary.as_rows(self.before)
+        changed: Mask = self.after != self.vocabulary.as_rows(self.before)
         return changed
 
     def operation(self, columns: Sequence[Column], training: bool) -> Operation:
@@ -95,7 +107,7 @@ class Mending:
 
     def _edits(
         self, columns: Sequence[pa.Array], training: bool
-    ) -> tuple[Ints, Codes, Codes, Codes]:
+    ) -> tuple[Ints, Mask, Codes, Codes]:
         """The rows that change and, for each of their cells, whether it does, to what, and why."""
         baskets = self.vocabulary.baskets(columns)
         places, after, reasons = baskets.positions_in(self.before), self.after, self.reasons
@@ -111,7 +123,7 @@ class Mending:
                 near = replace(self.donors, ignored=self.target).nearest(
                     self.vocabulary.as_rows(dirty)
                 )
-                more = self.donors.edited(dirty, near, self.strategy, self.target, self.forbidden)
+                more = self.donors.edited(dirty, near, self.strategy, self.freedom, self.forbidden)
                 after, reasons = np.vstack([after, more[0]]), np.vstack([reasons, more[1]])
         rows = np.flatnonzero(places >= 0)
         after, reasons = after[places[rows]], reasons[places[rows]]
@@ -143,8 +155,8 @@ class Mending:
             own, cells = changed[:, index], block[names[index]]
             texts = [
                 arrays.strings([names[index]] * int(own.sum())),
-                arrays.decoded(cells.take(arrays.wrap(rows[own]))).cast(pa.string()),
-                self._values(index, after[own, index], cells.type).cast(pa.string()),
+                as_text(cells.take(arrays.wrap(rows[own]))),
+                as_text(self._values(index, after[own, index], cells.type)),
                 self._reasons.take(arrays.wrap(reasons[own, index])),
             ]
             parts.append(pa.table([arrays.wrap(block.ids[rows[own]]), *texts], CHANGES.names))
@@ -157,47 +169,35 @@ class Mending:
 
     def to_plain(self) -> dict[str, Any]:
         sets = {"donors": self.donors.baskets, "forbidden": self.forbidden, "before": self.before}
-        numbers: dict[str, arrays.Numbers] = {
-            f"{name}_counts": own.counts for name, own in sets.items()
+        return {
+            "domains": [vars(domain) for domain in self.vocabulary.domains],
+            "numbers": self.vocabulary.numbers,
+            "shares": self.donors.shares,
+            "sets": {name: [own.to_arrow(), own.counts] for name, own in sets.items()},
+            "arrays": {
+                name: own for name, own in vars(self).items() if isinstance(own, np.ndarray)
+            },
         }
-        numbers |= {"numbers": self.vocabulary.numbers, "shares": self.donors.shares}
-        numbers |= {name: getattr(self, name) for name in ("lifts", "rounds", "after", "reasons")}
-        domains = [
-            {f.name: getattr(one, f.name) for f in fields(one)} for one in self.vocabulary.domains
-        ]
-        return (
-            {name: own.to_arrow() for name, own in sets.items()}
-            | {name: arrays.wrap(own.ravel()) for name, own in numbers.items()}
-            | {"domains": domains, "target": self.target}
-        )
 
     @classmethod
     def from_plain(
         cls, plain: dict[str, Any], strategy: Strategy, similarity: Similarity
     ) -> "Mending":
-        """Kernels trust their indices, so those from a file are checked."""
-        domains = tuple(Domain(**domain) for domain in plain["domains"])
-        vocabulary = Vocabulary(domains, arrays.view(plain["numbers"]))
-        donors, forbidden, before = (
-            Sets.from_arrow(plain[name], arrays.view(plain[f"{name}_counts"]), len(vocabulary))
-            for name in ("donors", "forbidden", "before")
-        )
-        shares, lifts, rounds = (arrays.view(plain[name]) for name in ("shares", "lifts", "rounds"))
-        after, reasons = (
-            arrays.view(plain[n]).reshape(len(before), len(domains)) for n in ("after", "reasons")
-        )
-        if not np.array_equal(
-            vocabulary.numbers[vocabulary.places], np.arange(vocabulary.starts[-1])
-        ):
-            raise ValueError("the items are not numbered once each")
-        pool = Donors(vocabulary, donors, shares, similarity)
-        return cls(
-            pool, strategy, plain["target"], forbidden, lifts, rounds, before, after, reasons
-        )
+        vocabulary = Vocabulary(tuple(Domain(**one) for one in plain["domains"]), plain["numbers"])
+        sets: dict[str, Any] = {
+            n: Sets.from_arrow(lists, counts, len(vocabulary))
+            for n, (lists, counts) in plain["sets"].items()
+        }
+        donors = Donors(vocabulary, sets.pop("donors"), plain["shares"], similarity)
+        mending = cls(donors, strategy, **sets, **plain["arrays"])
+        numbered = np.array_equal(np.sort(vocabulary.numbers), np.arange(vocabulary.starts[-1]))
+        if not numbered or len(mending.freedom) != len(vocabulary.domains):
+            raise ValueError("the items do not fit their columns")
+        return mending
 
 
 def learn_mending(
-    lattice: Lattice, strategy: Strategy, similarity: Similarity, target: int | None, salt: int
+    lattice: Lattice, strategy: Strategy, similarity: Similarity, freedom: Ints, salt: int
 ) -> Learner[Mending]:
     """Mine and edit until nothing is forbidden. Late rounds only blank cells, so this ends."""
     table, nothing = lattice.table, Sets.joined([])
@@ -206,10 +206,7 @@ def learn_mending(
     if len(sets):
         pool: Sets = yield Pool(table.vocabulary, MOST_DONORS, salt)
         donors = replace(donors, baskets=pool.take(np.argsort(-pool.counts, kind="stable")))
-    cells = table.vocabulary.as_rows(nothing)
-    done = Mending(
-        donors, strategy, target, nothing, lifts[:0], nothing.counts, nothing, cells, cells
-    )
+    done = Mending.unstarted(donors, strategy, freedom)
     while len(sets):
         index, round_ = Index.of(sets), done.rounds.max(initial=0) + 1
         holders = yield from table.holders(index)
@@ -250,7 +247,7 @@ def _edited(done: Mending, lattice: Lattice, holders: Sets, index: Index, blank:
         near = np.vstack(run_tasks(done.donors.nearest, shares, "Finding donors"))
     watch = lattice.endangered(dirty)
     after[chosen], why = done.donors.edited(
-        dirty, near, done.strategy, done.target, done.forbidden, watch
+        dirty, near, done.strategy, done.freedom, done.forbidden, watch
     )
     reasons[chosen] = np.where(why < 0, reasons[chosen], why)
     return replace(done, before=before, after=after, reasons=reasons)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,15 @@ from scaleprep.engine.planner import learn
 from scaleprep.errors import ScaleprepError
 from scaleprep.formats.files import PathLike
 from scaleprep.kernels import Ints
+from scaleprep.kernels.edits import EDITABLE, FIXED, SPARED
+from scaleprep.learners.counts import is_identifier
 from scaleprep.mining.donors import Strategy
 from scaleprep.mining.forbidden import checked_lift, lattice_of, with_examples
-from scaleprep.mining.inputs import item_columns
 from scaleprep.mining.items import holds_items
 from scaleprep.mining.mending import CHANGES, Mending, learn_mending
 from scaleprep.schema import Column, is_list, require_columns
 from scaleprep.selectors import Columns, as_selector, column_name
-from scaleprep.summaries import Learner
+from scaleprep.summaries import Learner, together
 from scaleprep.validation import checked
 
 _REVIEWED_CHANGES = 2_000
@@ -117,24 +119,27 @@ def repair(
     >>> repair(people, 0.1, target="role").changes.to_arrow().to_pylist()
     [{'row': 49, 'column': 'sex', 'old': 'm', 'new': 'f', 'reason': 'role=wife & sex=m'}]
     """
-    data, lift = read(data), checked_lift(max_lift)
-    strategy = checked("repair", "strategy", strategy, Strategy)
-    similarity = checked("repair", "similarity", similarity, Similarity)
+    data = read(data)
+    settings = Settings(
+        checked_lift(max_lift),
+        checked("repair", "strategy", strategy, Strategy),
+        checked("repair", "similarity", similarity, Similarity),
+        max_size,
+        bins,
+        seed,
+    )
     require_columns([] if target is None else [column_name("target", target)], data._names)
-    if columns is None:
-        columns = [
-            c.name for c in data.schema.values() if is_cell(c) and c.name not in data._carried
-        ]
-    named = as_selector(columns).named
+    selector = as_selector(data._names if columns is None else columns)
+    named = {} if columns is None else selector.named
     edited = [
-        c
-        for c in item_columns(data, columns)
-        if c.name != target and (is_cell(c) or c.name in named)
+        column
+        for column in selector.select(data.schema)
+        if column.name != target
+        and (column.name in named or (is_cell(column) and column.name not in data._carried))
     ]
-    kept = None if target is None else data.schema[target]
-    salt = hashing.salt(seed, "repair", 0)
-    learner = mending_of(edited, kept, lift, strategy, similarity, max_size, bins, salt)
-    mending = learn(data._plan, learner)
+    mending = learn(
+        data._plan, settings.learner(edited, None if target is None else data.schema[target])
+    )
     plan = data._plan.then([mending.operation(edited, training=True)])
     return Repaired(data._with(plan), data, mending)
 
@@ -143,27 +148,36 @@ def is_cell(column: Column) -> bool:
     return holds_items(column) and not is_list(column.type)
 
 
-def mending_of(
-    columns: Sequence[Column],
-    target: Column | None,
-    max_lift: float,
-    strategy: Strategy,
-    similarity: Similarity,
-    max_size: int | None,
-    bins: int,
-    salt: int,
-) -> Learner[Mending]:
-    mined = [*columns, *([target] if target else [])]
-    for column in mined:
-        if not is_cell(column):
+@dataclass(frozen=True)
+class Settings:
+    max_lift: float
+    strategy: Strategy
+    similarity: Similarity
+    max_size: int | None
+    bins: int
+    seed: int
+
+    def learner(self, columns: Sequence[Column], target: Column | None) -> Learner[Mending]:
+        mined = [*columns, *([target] if target else [])]
+        for column in mined:
+            if not is_cell(column):
+                raise ScaleprepError(
+                    f"A repair needs plain values, and {column.name!r} holds {column.type}. Leave "
+                    "it out."
+                )
+        if not columns:
             raise ScaleprepError(
-                f"A repair needs plain values, and {column.name!r} holds lists. Leave it out."
+                "There are no columns to repair. It needs some beside the target, with plain "
+                "values and not lists."
             )
-    if not columns:
-        raise ScaleprepError("There are no columns to repair. Name some beside the target.")
-    lattice = yield from lattice_of(mined, max_lift, max_size, bins)
-    place = len(columns) if target else None
-    return (yield from learn_mending(lattice, strategy, similarity, place, salt))
+        lattice = yield from lattice_of(mined, self.max_lift, self.max_size, self.bins)
+        # Only binning could hand one row's identifier to another.
+        domains, freedom = lattice.table.vocabulary.domains, np.full(len(mined), EDITABLE)
+        binned = [index for index in range(len(columns)) if domains[index].cuts is not None]
+        identifiers = yield from together(is_identifier(columns[index]) for index in binned)
+        freedom[list(compress(binned, identifiers))], freedom[len(columns) :] = SPARED, FIXED
+        salt = hashing.salt(self.seed, "repair", 0)
+        return (yield from learn_mending(lattice, self.strategy, self.similarity, freedom, salt))
 
 
 def totals_of(mending: Mending) -> dict[str, int]:

@@ -1,10 +1,12 @@
 """The steps of a pipeline, one file for each family."""
 
 from scaleprep.steps.balance import Balance
+from scaleprep.steps.classifiers import NaiveBayes, NeighborsClassifier, PartitionedClassifier
 from scaleprep.steps.cluster import Cluster, condense
 from scaleprep.steps.discretize import Discretize
 from scaleprep.steps.encode import OneHot
 from scaleprep.steps.impute import Impute
+from scaleprep.steps.misclassified import RemoveMisclassified
 from scaleprep.steps.outliers import Outliers
 from scaleprep.steps.pca import PCA
 from scaleprep.steps.repair import Repair
@@ -16,8 +18,12 @@ __all__ = [
     "Cluster",
     "Discretize",
     "Impute",
+    "NaiveBayes",
+    "NeighborsClassifier",
     "OneHot",
     "Outliers",
+    "PartitionedClassifier",
+    "RemoveMisclassified",
     "Repair",
     "Scale",
     "condense",

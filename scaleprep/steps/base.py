@@ -36,6 +36,8 @@ class Step(Transformer):
     """Its outputs take the place of the column."""
     random: ClassVar[bool] = False
     """It needs the rows' ids."""
+    waits: ClassVar[bool] = False
+    """It needs its columns' final types and levels, so it waits for all earlier steps."""
     takes_doubts: ClassVar[bool] = False
     """It takes as text a column that may hold numbers with slips among them."""
 
@@ -72,8 +74,13 @@ class Step(Transformer):
         """A summary's result after this step, from its result before, or None if it is unknown."""
         return None
 
-    def check(self, learned: Learned) -> None:
-        """Raise ValueError if what a file holds would lead a kernel out of its arrays."""
+    def stored(self, learned: Learned) -> Learned:
+        """What a saved file holds of what was learned: plain data, and Arrow and NumPy arrays."""
+        return learned
+
+    def restored(self, stored: Learned) -> Learned:
+        """The reverse. Raises ValueError for what would lead a kernel out of its arrays."""
+        return stored
 
     def shown(self, learned: Learned) -> dict[str, Any]:
         """What the summary shows of what was learned."""

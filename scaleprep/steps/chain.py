@@ -10,8 +10,9 @@ import pyarrow as pa
 from scaleprep import store
 from scaleprep.dataset import Data, Dataset, read
 from scaleprep.engine import planner
+from scaleprep.engine.graphs import readers_of
 from scaleprep.engine.numbering import numbered
-from scaleprep.engine.plan import Operation
+from scaleprep.engine.plan import Operation, Plan
 from scaleprep.errors import NotFitted, ScaleprepError, listing
 from scaleprep.formats.files import PathLike
 from scaleprep.formats.output import Destination
@@ -88,11 +89,13 @@ class Chain:
 
     def apply(self, data: Dataset) -> Dataset:
         data = self.conformed(data)
-        plan = data._plan
+        return data._with(self.applied(data._plan), self.carried)
+
+    def applied(self, plan: Plan) -> Plan:
         for link in self.links:
             columns = [accepted(link.step, plan.schema[name]) for name in link.columns]
             plan = plan.then(link.step.operations(columns, link.learned, training=False))
-        return data._with(plan, self.carried)
+        return plan
 
     def to_plain(self) -> dict[str, Any]:
         return {
@@ -103,7 +106,11 @@ class Chain:
             "read": asdict(self.training.options),
             "only_these_columns": self.training.only_these_columns,
             "steps": [
-                {"step": link.step.to_plain(), "columns": link.columns, "learned": link.learned}
+                {
+                    "step": link.step.to_plain(),
+                    "columns": link.columns,
+                    "learned": {name: link.step.stored(one) for name, one in link.learned.items()},
+                }
                 for link in self.links
             ],
         }
@@ -145,7 +152,7 @@ class _Stage:
     def can_start(self, schema: Schema) -> bool:
         step = self.step
         pending = (column for column in schema.values() if column.pending)
-        return all(step.selector.matches(column) is False for column in pending)
+        return not step.waits and all(step.selector.matches(column) is False for column in pending)
 
     def learner(self, schema: Schema) -> Learner[Any]:
         target = None if self.target is None else schema[self.target]
@@ -205,13 +212,14 @@ class Transformer(ABC):
         data = read(data)
         stages = self._stages(data, target)
         plan = numbered(data._plan) if any(step.random for step in self._steps) else data._plan
-        outcome = planner.fit(plan, [replace(stage, draws=plan.draws) for stage in stages])
+        with readers_of(plan) as passes:
+            outcome = planner.fit(plan, [replace(stage, draws=plan.draws) for stage in stages])
         links = tuple(
             Link(stage.step, Schema(stage.columns(schema)), learned)
             for stage, schema, learned in zip(stages, outcome.inputs, outcome.learned, strict=True)
         )
         training = _training(data, links, target)
-        self._adopt(Chain(links, training, target, len(outcome.passes), tuple(self._keep)))
+        self._adopt(Chain(links, training, target, len(passes), tuple(self._keep)))
         return data._with(outcome.plan, self._chain.carried)
 
     def transform(self, data: Data) -> Dataset:

@@ -1,18 +1,17 @@
 """Mending combinations of values that are probably errors."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
 
 import pyarrow as pa
 
-from scaleprep import hashing
 from scaleprep.distances import Similarity
 from scaleprep.engine.plan import Operation
 from scaleprep.mining.donors import Strategy
 from scaleprep.mining.forbidden import checked_lift
 from scaleprep.mining.mending import Mending
-from scaleprep.mining.repairs import is_cell, mending_of, totals_of
+from scaleprep.mining.repairs import Settings, is_cell, totals_of
 from scaleprep.schema import Column
 from scaleprep.steps.base import Step
 from scaleprep.steps.chain import ALL, Context, Learned
@@ -41,7 +40,7 @@ class Repair(Step):
     seed: int = 0
 
     default_kinds = ("numeric", "nominal", "ordinal", "boolean", "time", "text")
-    takes_doubts = True
+    takes_doubts = waits = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -54,31 +53,32 @@ class Repair(Step):
     @property
     def itemsets_(self) -> pa.Table:
         """The forbidden itemsets: `items`, `count`, `lift`, and the `round` that found each."""
-        return self._mending(self._chain.links[0].learned[ALL]).itemsets
+        return self._chain.links[0].learned[ALL]["mending"].itemsets
 
     def takes(self, column: Column) -> bool:
         return super().takes(column) and is_cell(column)
 
     def learn_all(self, columns: Sequence[Column], context: Context) -> Learner[dict[str, Learned]]:
-        salt = hashing.salt(self.seed, "repair", 0)
-        options = self.max_lift, self.strategy, self.similarity, self.max_size, self.bins, salt
-        mending = yield from mending_of(columns, context.target, *options)
+        settings = Settings(**{one.name: getattr(self, one.name) for one in fields(Settings)})
+        mending = yield from settings.learner(columns, context.target)
         totals, rows = totals_of(mending), (yield Rows())
         effect = {"repaired": totals["rows"] / max(rows, 1), "cells_blanked": totals["blanked"]}
-        return {ALL: mending.to_plain() | {"effect": effect}}
+        return {ALL: {"mending": mending, "effect": effect}}
 
     def operations(
         self, columns: Sequence[Column], learned: Mapping[str, Learned] | None, training: bool
     ) -> list[Operation]:
         if learned is None:
             return [Operation(tuple(column.name for column in columns), tuple(columns), None)]
-        return [self._mending(learned[ALL]).operation(columns, training)]
+        return [learned[ALL]["mending"].operation(columns, training)]
 
-    def check(self, learned: Learned) -> None:
-        self._mending(learned)
+    def stored(self, learned: Learned) -> Learned:
+        return learned | {"mending": learned["mending"].to_plain()}
+
+    def restored(self, stored: Learned) -> Learned:
+        mending = Mending.from_plain(stored["mending"], self.strategy, self.similarity)
+        return stored | {"mending": mending}
 
     def shown(self, learned: Learned) -> dict[str, Any]:
-        return {"itemsets": len(learned["forbidden"]), "donors": len(learned["donors"])}
-
-    def _mending(self, learned: Learned) -> Mending:
-        return Mending.from_plain(learned, self.strategy, self.similarity)
+        mending: Mending = learned["mending"]
+        return {"itemsets": len(mending.forbidden), "donors": len(mending.donors.baskets)}

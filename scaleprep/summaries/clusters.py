@@ -6,10 +6,9 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from scaleprep import arrays
+from scaleprep import arrays, hashing
 from scaleprep.block import Block
 from scaleprep.kernels import Floats, Ints
-from scaleprep.kernels.hashes import mixed
 from scaleprep.kernels.nearest import add_by_label, least_rows
 from scaleprep.summaries.base import Summary
 from scaleprep.summaries.matrices import finite_matrix
@@ -67,7 +66,7 @@ class Sampled(Summary[list[Points], Points]):
         return [Points(np.empty(0), np.empty((len(self.names), 0)))]
 
     def update(self, state: list[Points], block: Block) -> list[Points]:
-        keys = (mixed(block.ids, self.salt) >> 11).view(np.int64) / 2.0**53
+        keys = hashing.uniform(block.ids, self.salt)
         chosen = np.flatnonzero(keys < self.chance)
         rows = block.take(chosen)
         points = arrays.stacked([rows[name] for name in self.names], len(rows))

@@ -233,3 +233,48 @@ class LeastKeys(Summary[list[Hashes], Hashes]):
 
     def finish(self, state: list[Hashes]) -> Hashes:
         return state[0]
+
+
+_Kept = list[tuple[Hashes, pa.Table]]
+
+
+@dataclass(frozen=True)
+class Reservoir(Summary[_Kept, pa.Table]):
+    """So many random rows, in a random order that no block size changes. Text is spelt out."""
+
+    names: tuple[str, ...]
+    capacity: int
+    salt: int
+    size: ClassVar[int] = 16 << 20
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.names
+
+    def empty(self) -> _Kept:
+        return []
+
+    def update(self, state: _Kept, block: Block) -> _Kept:
+        keys = k.mixed(block.ids, self.salt)
+        limit = state[0][0].max() if state and len(state[0][0]) == self.capacity else ~np.uint64(0)
+        chosen = np.flatnonzero(keys <= limit)
+        if len(chosen) > self.capacity:
+            chosen = chosen[np.argpartition(keys[chosen], self.capacity)[: self.capacity]]
+        rows = block.take(chosen)
+        state.append((keys[chosen], pa.table({n: arrays.decoded(rows[n]) for n in self.names})))
+        return (
+            self.pack(state) if sum(len(own) for own, _ in state) > 1.5 * self.capacity else state
+        )
+
+    def pack(self, state: _Kept) -> _Kept:
+        if not state:
+            return state
+        keys = np.concatenate([own for own, _ in state])
+        order = np.argsort(keys)[: self.capacity]
+        return [(keys[order], pa.concat_tables(rows for _, rows in state).take(arrays.wrap(order)))]
+
+    def merge(self, left: _Kept, right: _Kept) -> _Kept:
+        return self.pack(left + right)
+
+    def finish(self, state: _Kept) -> pa.Table:
+        return state[0][1] if state else pa.table(dict.fromkeys(self.names, pa.nulls(0)))

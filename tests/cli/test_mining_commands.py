@@ -47,6 +47,7 @@ def test_repair_writes_the_table_its_changes_and_a_page(file, tmp_path, capsys):
     ]
     command += ["--changes", f"{tmp_path}/changes.csv", "--review"]
     assert run([*command, f"{tmp_path}/review.txt"]) == 1
+    assert run([*command, f"{tmp_path}/out/review.html"]) == 1
     assert not (tmp_path / "out").exists()
     assert run([*command, f"{tmp_path}/review.html"]) == 0
     assert "1 cell changed in 1 row" in capsys.readouterr().out

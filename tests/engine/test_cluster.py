@@ -102,6 +102,21 @@ def test_a_cluster_mines_alike(cluster, tiny_tasks, monkeypatch, cells):
             assert_same(*pair)
 
 
+def test_a_cluster_classifies_alike(cluster, tiny_tasks, monkeypatch):
+    monkeypatch.setattr("scaleprep.models.neighbors.HELD_CELLS", 0)
+    data = sp.read(mixed(900).drop_columns("id"))
+
+    def predicted():
+        models = [sp.PartitionedClassifier(members=2), sp.NaiveBayes(), sp.NeighborsClassifier()]
+        results = [model.fit(data, "label").predict(data, True).to_arrow() for model in models]
+        return [*results, sp.evaluate(models[0], data).per_class]
+
+    on_threads = predicted()
+    with Client(cluster):
+        for pair in zip(on_threads, predicted(), strict=True):
+            assert_same(*pair, 1e-9)
+
+
 def test_a_shuffle_ends_with_its_cluster(cluster):
     with Client(cluster):
         shuffled = sp.shuffle({"x": [1, 2]})

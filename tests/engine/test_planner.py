@@ -111,8 +111,8 @@ def test_a_step_can_name_columns_that_an_earlier_one_generates():
 
 
 def test_a_wide_scan_is_split_by_columns(reads):
-    values = np.random.default_rng(0).normal(size=(300, 11))
-    found = sp.quantiles({f"x{i}": column for i, column in enumerate(values)}, 0.5)
+    values = np.random.default_rng(0).normal(size=(300, 20_001))
+    found = sp.quantiles({f"x{i}": column for i, column in enumerate(values)}, 0.5, exact=True)
     assert [one[0] for one in found.values()] == np.median(values, axis=1).tolist()
     assert max(map(len, reads)) < 100
 

@@ -90,7 +90,7 @@ def test_with_no_donor_the_cell_is_blanked(monkeypatch):
 @pytest.mark.parametrize(
     "values",
     [
-        pa.array(np.arange(2000), pa.int16()),
+        pa.array(np.arange(2000) // 2, pa.int16()),
         pa.array(np.arange(2000) / 3, pa.float32()),
         pa.array([Decimal(i) / 100 for i in range(2000)]),
         pa.array([datetime.datetime(2024, 1, 1) + datetime.timedelta(i) for i in range(2000)]),
@@ -109,6 +109,13 @@ def test_values_and_types_are_kept(values, tmp_path):
     assert (row, column, repaired.schema.types) == (0, "x", table.schema.types)
     assert new in values.to_pylist()[1000:]
     assert result.changes.count() == 1
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_an_identifier_is_never_handed_on(strategy):
+    table = {"id": range(4000), "role": ["h"] + ["w"] * 1999 + ["h"] * 2000}
+    assert listed(sp.repair(table, 0.05, strategy).changes) == [(0, "role", "h", "w")]
+    assert listed(sp.repair(table, 0.05, strategy, target="role").changes) == [(0, "id", "0", None)]
 
 
 def test_rows_are_counted_in_the_table_that_was_given(tiny_tasks):

@@ -29,16 +29,29 @@ ON_A_MATRIX = [
     sp.Cluster(3, standardize=True, columns=["single", "rank"]),
 ]
 SUPERVISED = [sp.Balance("under"), sp.Balance("over", ratio=0.99)]
+# These need rows of two classes.
+NEED_CLASSES = [
+    sp.PartitionedClassifier("GaussianNB"),
+    sp.NaiveBayes(),
+    sp.NeighborsClassifier(),
+    sp.RemoveMisclassified("naive_bayes", folds=2),
+]
+EVERY = STEPS + ON_A_MATRIX + SUPERVISED + NEED_CLASSES
 TABLE = mixed(600)
+pytestmark = pytest.mark.filterwarnings("ignore::scaleprep.LeakWarning")
 
 
-@pytest.fixture(params=STEPS + ON_A_MATRIX + SUPERVISED, ids=repr)
+@pytest.fixture(params=EVERY, ids=repr)
 def step(request):
     return dataclasses.replace(request.param)
 
 
+def needs_classes(step):
+    return repr(step) in map(repr, NEED_CLASSES)
+
+
 def test_every_step_is_here():
-    assert {step.recipe_name for step in STEPS + ON_A_MATRIX + SUPERVISED} == set(REGISTRY)
+    assert {step.recipe_name for step in EVERY} == set(REGISTRY)
 
 
 def test_block_size_and_tasks_change_nothing(step, request):
@@ -53,6 +66,9 @@ def test_fits_on_and_applies_to_next_to_nothing(step, rows):
     if isinstance(step, MatrixStep):
         with refused("rows"):
             step.fit(few)
+    elif needs_classes(step):
+        with refused("two classes"):
+            step.fit(few, "label")
     else:
         assert len(step.fit_transform(few, "label").to_arrow()) == rows
         assert len(step.transform(TABLE).to_arrow()) == len(TABLE)
@@ -67,7 +83,9 @@ def test_columns_with_no_values(step, typed):
             with refused("'single', 'rank'", "Impute"):
                 attempt(empty)
         return
-    assert len(step.fit_transform(empty, "label").to_arrow()) == 4
+    labels = {"label": list("abab")} if needs_classes(step) else {}
+    rows = len(step.fit_transform(empty | labels, "label").to_arrow())
+    assert rows == 4 or isinstance(step, sp.RemoveMisclassified)
     expected = step.fit(TABLE, "label").transform(TABLE).to_arrow().schema.types
     assert step.transform(empty).to_arrow().schema.types == expected
 

@@ -72,7 +72,8 @@ def _parse(
     chosen = [places[name] for name in tried]
     for cells in rows.chunks(layout.text, layout.dialect, span.start, span.stop, chunk_bytes):
         if not layout.dialect.width:
-            yield cells, {name: (Evidence(), cells.lists()) for name in columns}
+            missing = {name: list(map(values.spelt, span.hints[name].missing)) for name in columns}
+            yield cells, {name: (Evidence(), cells.lists(missing[name])) for name in columns}
             continue
         cells = cells.with_unstated(layout.unstated)
         grid = cells.starts.reshape(-1, width), cells.ends.reshape(-1, width)

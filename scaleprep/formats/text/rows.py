@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from scaleprep import arrays
 from scaleprep.config import MB
@@ -56,6 +57,8 @@ class Cells:
     row_ends: k.Places
     next_row: int
     """Where in the file the next row starts."""
+    base: int
+    """Where in the file the buffer starts."""
 
     def __len__(self) -> int:
         return len(self.row_ends)
@@ -85,13 +88,20 @@ class Cells:
             for own, firsts, count in zip(codes, distinct, counts, strict=True)
         ]
 
-    def lists(self) -> pa.Array:
-        """Each ragged row as a list of its cells that are not empty."""
+    def lists(self, missing: Sequence[str]) -> pa.Array:
+        """Each ragged row as a list of its cells that are neither empty nor missing."""
         (cells,) = self.encoded(1, [0])
         codes, edges = arrays.view(cells.indices), np.append(0, self.row_ends)
-        if len(empty := np.flatnonzero(self.ends == self.starts)):
-            codes, edges = np.delete(codes, empty), edges - empty.searchsorted(edges)
         words = cells.dictionary.view(pa.string())
+        if len(joined := np.flatnonzero(arrays.flags(pc.match_substring(words, "\n")))):
+            raise BadRow(
+                self.base + int(self.starts[np.argmax(codes == joined[0])]),
+                "has a quote that closes on a later line. If quotes are text, set quote='none'.",
+            )
+        absent = arrays.flags(pc.is_in(words, value_set=arrays.strings(["", *missing])))
+        if absent.any():
+            empty = np.flatnonzero(absent[codes])
+            codes, edges = np.delete(codes, empty), edges - empty.searchsorted(edges)
         items = pa.DictionaryArray.from_arrays(arrays.wrap(codes), words, safe=False)
         return pa.ListArray.from_arrays(arrays.wrap(edges.astype(np.int32)), items)
 
@@ -174,7 +184,9 @@ def chunks(
                 status = k.NEEDS_MORE
             if rows or status == k.DONE:
                 used = row_ends[rows - 1] if rows else 0
-                yield Cells(data, starts[:used], ends[:used], row_ends[:rows], base + position)
+                yield Cells(
+                    data, starts[:used], ends[:used], row_ends[:rows], base + position, base
+                )
             elif status == k.FULL:
                 if cells > max(MOST_COLUMNS, 10 * MOST_COLUMNS * dialect.keeps_blanks):
                     raise BadRow(base + position, _problem(status, dialect, cells))
@@ -222,7 +234,8 @@ def _problem(status: int, dialect: Dialect, cells: int) -> str:
         return (
             f"has {cells:,} field{'s' * (cells != 1)} where the table has {dialect.fewest:,}. Mend "
             f"the line, or the file if it was cut short. If {dialect.separator!r} is not its "
-            "separator, set separator=; to pass over lines around the table, set skip= or footer=."
+            "separator, set separator=; to pass over lines around the table, set skip= or footer=. "
+            "For a basket of items on each line, set format='baskets'."
         )
     if status == k.OPEN_QUOTE:
         return f"opens a quote that is never closed, so the file may be cut short. {quoting}"

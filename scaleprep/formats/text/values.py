@@ -120,7 +120,9 @@ class Strings:
     def among(self, wanted: Sequence[Value], read: Read) -> Mask:
         if not wanted:
             return np.zeros(len(self.offsets) - 1, bool)
-        spellings = arrays.strings([spelt(value).strip() for value in wanted])
+        words = [spelt(value).strip() for value in wanted]
+        truths = [word for word in words if word in ("true", "false")]
+        spellings = arrays.strings([*words, *map(str.title, truths), *map(str.upper, truths)])
         found = arrays.flags(pc.is_in(pc.ascii_trim_whitespace(self.text()), value_set=spellings))
         return found | read.equal_to_any(wanted)
 

@@ -58,6 +58,31 @@ def test_baskets(columns, text):
     assert columns(text, "t.dat") == {"items": [["1", "2", "3"], ["4"]]}
 
 
+@pytest.mark.parametrize(
+    ("text", "name", "first"),
+    [
+        ("whole milk\nsoda\n", "b.csv", ["whole milk"]),
+        ("a b\n" * 50 + "a b,c\n", "b.dat", ["a", "b"]),
+        ("1 2\t\n1\t\n", "b.dat", ["1", "2"]),
+        ("milk 1,5%;bread\n", "b.csv", ["milk 1,5%", "bread"]),
+    ],
+)
+def test_the_separator_of_baskets(columns, text, name, first):
+    assert columns(text, name, format="baskets")["items"][0] == first
+
+
+def test_missing_items_and_stray_quotes(columns):
+    assert columns("a ? b\n?\n", "b.dat", missing=["?"])["items"] == [["a", "b"], []]
+    text = 'a\na "b c\nd e" f\n'
+    with refused("Line 2", "quote='none'"):
+        columns(text, "b.dat")
+    assert len(columns(text, "b.dat", quote="none")["items"]) == 3
+
+
+def test_false_is_missing_however_it_is_spelt(columns):
+    assert columns("a\nTrue\nFalse\nFALSE\n", missing=[False])["a"] == [True, None, None]
+
+
 def test_basket_items_may_hold_spaces_and_a_basket_may_be_empty(columns):
     found = columns('whole milk,"salt, fine"\n\nNA\n', format="baskets")
     assert found == {"items": [["whole milk", "salt, fine"], [], ["NA"]]}

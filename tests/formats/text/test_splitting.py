@@ -65,7 +65,7 @@ def test_rows_cross_the_end_of_the_buffer(file, table, shift):
     csv.writer(out).writerows(table)
     text = Text(sp.read(file(out.getvalue()))._reader.files[0])
     chunks = rows.chunks(text, rows.Dialect(quotes_protect=False), 0, None, 4096)
-    assert [row for cells in chunks for row in cells.lists().to_pylist()] == table
+    assert [row for cells in chunks for row in cells.lists([]).to_pylist()] == table
 
 
 @given(

@@ -1,0 +1,53 @@
+"""Accuracy against the number of members on public tables, beside one model of all the rows."""
+
+import lightgbm
+import pyarrow as pa
+import pyarrow.compute as pc
+
+import scaleprep as sp
+from bench.jobs import SHARED
+
+MEMBERS, SEEDS = [1, 2, 4, 8, 16, 32], range(3)
+
+
+def adult():
+    train, test = (sp.read(SHARED / f"tables/adult.{part}").to_arrow() for part in ("data", "test"))
+    return train, test.set_column(14, "column15", pc.utf8_rtrim(test[14], ".")), "column15"
+
+
+def letters():
+    table = sp.read(SHARED / "tables/letter-recognition.data").to_arrow()
+    return table[:16_000], table[16_000:], "column1"
+
+
+def in_memory(train, test, target):
+    both = pa.concat_tables([train, test]).to_pandas(strings_to_categorical=True)
+    labels = both.pop(target)
+    model = lightgbm.LGBMClassifier(verbose=-1).fit(both[: len(train)], labels[: len(train)])
+    return model.score(both[len(train) :], labels[len(train) :])
+
+
+def partitioned(train, test, target, members, combine):
+    models = (sp.PartitionedClassifier(None, combine, members=members, seed=seed) for seed in SEEDS)
+    scores = [
+        sp.evaluate(model.fit(train.sort_by(target), target), test).accuracy for model in models
+    ]
+    return sum(scores) / len(scores)
+
+
+def main():
+    print(f"| Table | Combined by | LightGBM | {' | '.join(map(str, MEMBERS))} |")
+    print(f"|---|---|{'--:|' * (1 + len(MEMBERS))}")
+    for tables in (adult, letters):
+        split = tables()
+        whole = in_memory(*split)
+        for combine in ("average", "stack"):
+            scores = [whole, *(partitioned(*split, members, combine) for members in MEMBERS)]
+            print(
+                f"| {tables.__name__} | {combine} | {' | '.join(f'{s:.1%}' for s in scores)} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

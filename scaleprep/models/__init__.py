@@ -1,0 +1,1 @@
+"""Classifiers as learners and as plain objects that give probabilities."""
