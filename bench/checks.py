@@ -23,6 +23,12 @@ def moments(ours: dict, theirs: dict) -> str:
     return "agrees to 1e-9"
 
 
+def scores(ours: dict, theirs: dict) -> str:
+    error = max(abs(ours[name] - theirs[name]) for name in FLOATS)
+    _require(error < 1e-5, f"scores differ by {error:.0e}")
+    return "agrees to the digits printed"
+
+
 def equal(ours: object, theirs: object) -> str:
     _require(ours == theirs, f"{ours} against {theirs}")
     return "the same answer"

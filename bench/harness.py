@@ -15,10 +15,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 
-from bench.jobs import JOBS, Job
+from bench.jobs import JOBS, WEKA, Job
 
 OURS, COMMAND = "scaleprep", "scaleprep command"
 _NEEDS = {
+    "quantile": "scaleprep",
     "fpgrowth": "fim",
     "eclat": "fim",
     "arrow": "pyarrow",
@@ -61,7 +62,7 @@ def timed(arguments: list[str], output: Path) -> Run:
 
 
 def compare(job: Job, name: str, runs: dict[str, list[Run]], data: Path, outputs: Path) -> str:
-    if name in ("arrow", COMMAND) or (
+    if name in ("arrow", "quantile", COMMAND) or (
         name == OURS and job.function not in ("quantiles", "condense")
     ):
         return ""
@@ -72,6 +73,8 @@ def compare(job: Job, name: str, runs: dict[str, list[Run]], data: Path, outputs
         return elsewhere("checks", "inertia", answer, data)
     if job.function == "itemsets":
         return elsewhere("checks", "equal", ours, answer)
+    if name == "weka":
+        return elsewhere("checks", "scores", ours, answer)
     if job.function == "pca":
         return elsewhere("checks", "variances", ours, answer, exact=name == "sklearn")
     results = (outputs / who / "result" for who in (OURS, name))
@@ -123,12 +126,18 @@ def _beside_ours(seconds: dict[str, float], name: str) -> list[str]:
     return [f"{seconds[name]:.2f} s", f"{seconds[name] / seconds[OURS]:.2f}"]
 
 
+def _is_installed(peer: str) -> bool:
+    return WEKA.exists() if peer == "weka" else bool(find_spec(_NEEDS.get(peer, peer)))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"{', '.join(JOBS)} (default: all)")
     parser.add_argument("--rows", type=int, help="default: from 2 to 10 million, by job")
     parser.add_argument(
-        "--table", choices=["mixed", "wide", "clustered", "sorted"], help="default: the job's own"
+        "--table",
+        choices=["mixed", "wide", "clustered", "labelled", "sorted"],
+        help="default: the job's own",
     )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--one-row-group", action="store_true", help="one file of one row group")
@@ -141,7 +150,7 @@ def main() -> None:
     usable = [
         name
         for name in JOBS
-        if not options.table or name in ("moments", "quantiles", "condense", "classify")
+        if not options.table or name in ("moments", "quantiles", "condense", "classify", "mdl")
     ]
     if set(options.jobs) - set(usable):
         parser.error(f"choose jobs from {', '.join(usable)}")
@@ -157,7 +166,7 @@ def main() -> None:
             name for name in job.peers if not options.peers or name in options.peers.split(",")
         ]
         print(f"\n### {job.title}: {data.name}\n")
-        for name in [name for name in peers if not find_spec(_NEEDS.get(name, name))]:
-            print(f'Skipping {name}. Install the peers with: pip install ".[bench]"\n')
+        for name in [name for name in peers if not _is_installed(name)]:
+            print(f"Skipping {name}. docs/benchmarks.md says how to install the peers.\n")
             peers.remove(name)
         benchmark(job, data, tiny, peers, options.repeats)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SHARED = Path(os.environ.get("SCALEPREP_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+WEKA = Path(os.environ.get("WEKA_JAR", "/usr/share/java/weka.jar"))
 FLOATS = [f"x{i}" for i in range(20)]
 SCALED, BINNED, ENCODED = FLOATS[:10], FLOATS[10:], ["t0", "t1", "t2"]
 BINS = 32
@@ -151,6 +152,40 @@ JOBS = {
         lambda data, output: ["train", data, "--target=label", "--classifier=naive-bayes"],
         "labelled",
         2_000_000,
+    ),
+    "info-gain": Job(
+        "Information gain of 20 columns of ARFF",
+        "arff",
+        "info_gain",
+        {"weka": "its Ranker, in a Java process"},
+        lambda data, output: ["rank", data, "--target=label"],
+        "numbers",
+        1_000_000,
+    ),
+    "relieff": Job(
+        "ReliefF of 20 columns of ARFF",
+        "arff",
+        "relieff",
+        {"weka": "its Ranker, in a Java process"},
+        lambda data, output: ["rank", data, "--target=label", "--method=relieff"],
+        "numbers",
+        20_000,
+    ),
+    "mdl": Job(
+        "MDL cuts of 20 columns",
+        "parquet",
+        "mdl",
+        {"quantile": "our own cuts for 32 bins of equal frequency"},
+        lambda data, output: ["run", str(RECIPE.with_name("mdl.toml")), data],
+    ),
+    "cfs": Job(
+        "CFS among 200 columns",
+        "parquet",
+        "cfs",
+        {},
+        lambda data, output: ["select", data, "--target=label", "--method=cfs"],
+        "factors",
+        1_000_000,
     ),
     "itemsets": Job(
         "Frequent itemsets at 0.1%",

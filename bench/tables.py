@@ -56,6 +56,19 @@ def labelled(rows: int, file: int, seed: int) -> pa.Table:
     return table.drop_columns("label").append_column("label", pa.array(["a", "b", "c"]).take(label))
 
 
+def numbers(rows: int, file: int, seed: int) -> pa.Table:
+    return labelled(rows, file, seed).select([*FLOATS, "label"])
+
+
+def factors(rows: int, file: int, seed: int) -> pa.Table:
+    """Ten noisy views of each of twenty factors, half of which decide the class."""
+    rng = np.random.default_rng([seed, file])
+    hidden = rng.normal(size=(20, rows))
+    label = np.digitize(hidden[:10].sum(axis=0) + rng.normal(size=rows), [-2, 1])
+    columns = {f"x{i}": hidden[i % 20] + rng.normal(0, 0.2 + i / 100, rows) for i in range(200)}
+    return pa.table(columns | {"label": pa.array(["a", "b", "c"]).take(label)})
+
+
 def wide(rows: int, file: int, seed: int) -> pa.Table:
     """A hundred floats driven by ten hidden factors."""
     loadings = np.random.default_rng(seed).normal(size=(100, 10))
@@ -96,6 +109,8 @@ TABLES = {
     "clustered": clustered,
     "census": census.alike,
     "retail": retail,
+    "numbers": numbers,
+    "factors": factors,
     "labelled": labelled,
     "sorted": labelled,
     "letters": letters,
@@ -147,5 +162,7 @@ def _header(part: pa.Table, form: str) -> str:
     declared = dict.fromkeys(FLOATS, "numeric")
     declared |= {n: f"{{{','.join(f'{n}_{i}' for i in range(size))}}}" for n, size in TEXTS.items()}
     declared |= {"label": "{a,b,c}"}
-    lines = [f"@attribute {name} {kind}" for name, kind in declared.items()]
+    lines = [
+        f"@attribute {name} {kind}" for name, kind in declared.items() if name in part.column_names
+    ]
     return "\n".join(["@relation mixed", *lines, "@data", ""])

@@ -29,6 +29,7 @@ _HOMES = {
     "pipeline": ["Pipeline", "load"],
     "recipe": ["Recipe"],
     "sampling": ["folds", "sample", "shuffle", "split"],
+    "selection": ["rank"],
     "selectors": ["boolean", "matching", "named", "nominal", "numeric", "ordinal"],
     "steps": [
         "PCA",
@@ -44,6 +45,7 @@ _HOMES = {
         "RemoveMisclassified",
         "Repair",
         "Scale",
+        "SelectAttributes",
         "condense",
     ],
 }
@@ -72,6 +74,7 @@ if TYPE_CHECKING:
     from scaleprep.sampling import sample as sample
     from scaleprep.sampling import shuffle as shuffle
     from scaleprep.sampling import split as split
+    from scaleprep.selection import rank as rank
     from scaleprep.selectors import boolean as boolean
     from scaleprep.selectors import matching as matching
     from scaleprep.selectors import named as named
@@ -91,6 +94,7 @@ if TYPE_CHECKING:
     from scaleprep.steps import RemoveMisclassified as RemoveMisclassified
     from scaleprep.steps import Repair as Repair
     from scaleprep.steps import Scale as Scale
+    from scaleprep.steps import SelectAttributes as SelectAttributes
     from scaleprep.steps import condense as condense
 else:
     __all__ = sorted(_HOME_OF)

@@ -52,6 +52,14 @@ class Nearest:
     def none(cls, queries: int, k: int) -> "Nearest":
         return cls(np.full((queries, k), np.inf), np.full((queries, k), NOBODY))
 
+    def merged(self, other: "Nearest") -> "Nearest":
+        distances, ids = (
+            np.hstack([self.distances, other.distances]),
+            np.hstack([self.ids, other.ids]),
+        )
+        order = np.lexsort((ids, distances))[:, : self.ids.shape[1]]
+        return Nearest(np.take_along_axis(distances, order, 1), np.take_along_axis(ids, order, 1))
+
 
 @dataclass(frozen=True, eq=False)
 class Metric:

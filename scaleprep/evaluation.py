@@ -22,7 +22,7 @@ from scaleprep.schema import require_columns
 from scaleprep.selectors import column_name
 from scaleprep.steps.chain import Transformer
 from scaleprep.steps.classifier import scoring
-from scaleprep.steps.misclassified import as_classifier
+from scaleprep.steps.classifiers import as_classifier
 from scaleprep.summaries.base import asking
 from scaleprep.views import models as view
 
@@ -116,7 +116,8 @@ def cross_validate(
 
 
 def _scored(model: Transformer, data: Dataset, classes: Classes | None) -> tuple[Scores, Classes]:
-    plan, inputs, fitted = scoring(model._chain, model._chain.conformed(data)._plan)
+    data = model._chain.conformed(data)
+    plan, inputs, fitted = scoring(model._chain, data, data._plan)
     classes = classes or fitted.classes
     if classes.target not in plan.schema:
         raise ScaleprepError(

@@ -41,7 +41,9 @@ def _matrix(data):
     frame = dd.read_parquet(data).repartition(npartitions=8)
     texts = {f"t{i}": frame[f"t{i}"].str[3:].astype(float) for i in range(6)}
     labels = frame["label"].map({"a": 0, "b": 1, "c": 2}, meta=("label", "int64"))
-    return frame.drop(columns="label").assign(**texts).values, labels.values
+    return frame.drop(columns="label").assign(**texts).astype(float).fillna(
+        -1
+    ).values, labels.astype("int64").values
 
 
 def classify(data, output):

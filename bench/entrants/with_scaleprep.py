@@ -51,3 +51,19 @@ def classify(data, output):
 
 def bayes(data, output):
     sp.NaiveBayes().fit(data, "label")
+
+
+def info_gain(data, output, method="info_gain"):
+    return {row["column"]: row["score"] for row in sp.rank(data, "label", method).to_pylist()}
+
+
+def relieff(data, output):
+    return info_gain(data, output, "relieff")
+
+
+def mdl(data, output):
+    sp.Discretize("mdl").fit(data, "label")
+
+
+def cfs(data, output):
+    return sp.SelectAttributes("cfs").fit(data, "label").selected_

@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import scaleprep as sp
 from scaleprep.cli.shared import (
@@ -22,6 +23,10 @@ from scaleprep.cli.shared import (
 from scaleprep.cli.tables import check_output, report_written
 from scaleprep.errors import ScaleprepError
 from scaleprep.views.terminal import printable
+
+if TYPE_CHECKING:
+    from scaleprep.dataset import Dataset
+    from scaleprep.recipe import Recipe
 
 
 @app.command
@@ -46,32 +51,41 @@ def run(
         overwrite: Replace the output and the saved pipeline if they exist.
         json: Print JSON.
     """
-    from scaleprep import store
-
     loaded = sp.Recipe.load(recipe)
     with running.applied():
         dataset = loaded.read(sources(data), **reading.options())
-        if output is not None:
-            check_output(dataset, output, overwrite)
-        if save is not None:
-            store.require_replaceable(dataset._destination(save, False, overwrite))
-            if output and Path(save).resolve() == Path(output).resolve():
-                raise ScaleprepError(f"--save {save} would replace the output. Save elsewhere.")
-        result = loaded.pipeline.fit_transform(dataset, loaded.target)
-        rows = None if output is None else result.write(output, overwrite)
-    if save is not None:
-        loaded.pipeline.save(save, overwrite)
-    summary, columns = loaded.pipeline.summary(), len(result.schema)
+        written = fit_and_write(loaded, dataset, output, save, overwrite)
     if json:
-        written = {"rows": rows, "columns": columns, "output": output, "saved": save}
-        print_json(summary.to_dict() | written)
-        return
-    print(summary)
-    if rows is not None and output is not None:
-        report_written(rows, columns, output, json)
+        print_json(loaded.pipeline.summary().to_dict() | written)
+    else:
+        print(loaded.pipeline.summary())
+        report_outputs(written)
+
+
+def fit_and_write(
+    recipe: "Recipe", dataset: "Dataset", output: str | None, save: str | None, overwrite: bool
+) -> dict[str, Any]:
+    from scaleprep import store
+
+    written = None if output is None else check_output(dataset, output, overwrite)
     if save is not None:
-        print(f"Saved the fitted pipeline to {printable(save)}")
-    elif output is None:
+        saved = dataset._destination(save, False, overwrite)
+        store.require_replaceable(saved)
+        if written and written.path == saved.path:
+            raise ScaleprepError(f"--save {save} would replace the output. Save elsewhere.")
+    result = recipe.pipeline.fit_transform(dataset, recipe.target)
+    rows = None if output is None else result.write(output, overwrite)
+    if save is not None:
+        recipe.pipeline.save(save, overwrite)
+    return {"rows": rows, "columns": len(result.schema), "output": output, "saved": save}
+
+
+def report_outputs(written: dict[str, Any]) -> None:
+    if written["output"] is not None:
+        report_written(written["rows"], written["columns"], written["output"], json=False)
+    if written["saved"] is not None:
+        print(f"Saved the fitted pipeline to {printable(written['saved'])}")
+    elif written["output"] is None:
         print("Nothing was written. Add -o PATH for the data, or --save PATH for the pipeline.")
 
 

@@ -38,6 +38,11 @@ class Operation:
     """Gives a summary's result after the operation from its result before, or None if it cannot."""
 
     @classmethod
+    def dropping(cls, names: Iterable[str]) -> "Operation":
+        """Nothing uses its outputs, since it has none, so it never runs."""
+        return cls(tuple(names), (), None, consumes=True)
+
+    @classmethod
     def repeating(cls, inputs: tuple[str, ...], counts: Callable[..., Ints] | None) -> "Operation":
         """Keep each row as many times as a function of the ids and the inputs says."""
         function = counts and partial(_as_arrow, counts)

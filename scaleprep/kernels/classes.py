@@ -8,6 +8,7 @@ from scaleprep.kernels.hashes import Codes
 from scaleprep.kernels.words import fill_nulls
 
 _CHUNK = 2048
+_PAIRED = 4096
 Places = NDArray[np.uint16]
 
 
@@ -77,3 +78,23 @@ def class_moments(values: Floats, validity: Bytes, order: Places, starts: Ints) 
         if sums[0]:
             sums[2], sums[3] = sums[2] / sums[0], max(sums[3] - sums[2] ** 2 / sums[0], 0)
     return moments
+
+
+@kernel("u1[,] i8[] i8[] i8[,]!")
+def count_pairs(codes: Bytes, chosen: Ints, starts: Ints, table: Ints) -> None:
+    """Cross some rows of `codes` with all of them.
+
+    Row i's codes have the table's columns from `starts[i]`. The chosen ones' have its lines.
+    """
+    lines, cells = np.empty(_PAIRED, np.uint32), table.ravel()
+    for chunk in range(0, codes.shape[1], _PAIRED):
+        first = 0
+        for one in chosen:
+            own = codes[one, chunk : chunk + _PAIRED]
+            for i in range(len(own)):
+                lines[i] = (first + own[i]) * table.shape[1]
+            for other in range(len(codes)):
+                theirs, into = codes[other, chunk:], cells[starts[other] :]
+                for i in range(len(own)):
+                    into[np.uint64(lines[i]) + np.uint64(theirs[i])] += 1
+            first += starts[one + 1] - starts[one]

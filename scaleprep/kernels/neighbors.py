@@ -106,3 +106,28 @@ def search(
                 for i in range(min(len(sums), len(own_norms))):
                     sums[i] /= query_norms[query] + own_norms[i]
                 _offer(sums, ids[start:], query_ids[query], best[query], best_ids[query])
+
+
+@kernel("f8[,] u4[,] f8[,] u4[,] f8[] i8[,] f8[,]")
+def weighted_differences(
+    query_numbers: Floats,
+    query_codes: Items,
+    numbers: Floats,
+    codes: Items,
+    unknown: Floats,
+    neighbors: Ints,
+    weights: Floats,
+) -> Floats:
+    """For each column, its part of the distances to some neighbours. Queries are columns here."""
+    sums = np.zeros(len(numbers) + len(codes))
+    for column in range(len(sums)):
+        at = column - len(numbers)
+        for query in range(len(neighbors)):
+            for place, other in enumerate(neighbors[query]):
+                if at < 0:
+                    gap = gap_between(query_numbers[column, query], numbers[column, other])
+                else:
+                    pair = query_codes[at, query], codes[at, other]
+                    gap = unknown[at] if max(pair) == UNKNOWN else 1.0 * (pair[0] != pair[1])
+                sums[column] += weights[query, place] * gap
+    return sums

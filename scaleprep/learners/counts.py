@@ -11,7 +11,7 @@ from scaleprep.summaries import Counts, Learner, Missing, Ranks, Sketch, Tally
 from scaleprep.summaries.draws import LeastKeys
 
 _PROBED = 1 << 14
-_FEWEST_IDENTIFIED = 10
+_FEWEST_IDENTIFIED = 30
 
 
 def common_values(column: str, capacity: int = Counts.capacity) -> Learner[Tally]:

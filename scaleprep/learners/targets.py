@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +15,10 @@ from scaleprep.errors import ScaleprepError, listing
 from scaleprep.formats.memory import whole
 from scaleprep.kernels import Floats, Ints
 from scaleprep.kernels.hashes import Codes
+from scaleprep.learners.counts import is_identifier
 from scaleprep.learners.domains import Domain
 from scaleprep.schema import Column, Schema, require_keys
-from scaleprep.summaries import Learner
+from scaleprep.summaries import Learner, together
 from scaleprep.summaries.classes import ByClass, PerClass, not_classes
 from scaleprep.summaries.draws import Reservoir
 
@@ -88,13 +90,29 @@ def classes_of(target: Column) -> Learner[Classes]:
     return (yield from per_class(target))[0]
 
 
+def _probe(columns: Sequence[Column], target: Column) -> Learner[pa.Table]:
+    names = (target.name, *(column.name for column in columns))
+    return (yield Reservoir(names, min(_PROBED_ROWS, 2_000_000 // len(names)), 0))
+
+
+def identifiers(columns: Sequence[Column], target: Column) -> Learner[list[str]]:
+    """The columns that look like rows' identifiers. Only those that a sample suggests are read."""
+    sample, suspects = (yield from _probe(columns, target)), []
+    for column in columns:
+        cells = arrays.canonical(whole(sample[column.name])).drop_null()
+        fractions = pa.types.is_floating(cells.type) and np.modf(arrays.view(cells))[0].any()
+        if not fractions and len(np.unique(hashing.of_keys([cells]))) > 0.96 * len(cells):
+            suspects.append(column)
+    verdicts = yield from together(map(is_identifier, suspects))
+    return [column.name for column in compress(suspects, verdicts)]
+
+
 def giveaways(columns: Sequence[Column], target: Column) -> Learner[list[str]]:
     """The columns that alone tell the class, in a sample.
 
     In a column's order, neighbouring rows then differ in class a hundredth as often as by chance.
     """
-    names = (target.name, *(column.name for column in columns))
-    sample: pa.Table = yield Reservoir(names, min(_PROBED_ROWS, 2_000_000 // len(names)), 0)
+    sample = yield from _probe(columns, target)
     sample = sample.filter(pc.invert(arrays.is_missing(sample[0])))
     labels, found = hashing.of_keys([whole(sample[0])]), []
     by_chance = np.count_nonzero(labels[1:] != labels[:-1])

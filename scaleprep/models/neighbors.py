@@ -16,7 +16,7 @@ from scaleprep.engine.plan import Plan
 from scaleprep.engine.program import Program
 from scaleprep.errors import ScaleprepError
 from scaleprep.formats.source import Piece
-from scaleprep.kernels import Floats
+from scaleprep.kernels import Floats, Ints
 from scaleprep.kernels.neighbors import UNKNOWN
 from scaleprep.learners.targets import Classes
 from scaleprep.models.features import Features
@@ -40,9 +40,7 @@ class Space:
         return Metric(np.ones(len(self.features.nominal)), squared=True)
 
     def points(self, block: Block) -> Points:
-        ids = (block.ids & ((1 << 52) - 1)) << _LABEL_BITS | self.classes.labels(
-            block[self.classes.target]
-        )
+        ids = point_ids(block.ids, self.classes.labels(block[self.classes.target]))
         columns = [cells for name, cells in block.columns.items() if name != self.classes.target]
         return self.features.points(columns, ids, self.scaled)
 
@@ -55,6 +53,10 @@ class Space:
 
     def _points_of(self, program: Program, _: int, pieces: list[Piece]) -> list[Points]:
         return [self.points(block) for block in program.blocks(pieces)]
+
+
+def point_ids(ids: Ints, labels: Any) -> Ints:
+    return np.asarray((ids & ((1 << 52) - 1)) << _LABEL_BITS | labels)
 
 
 def labels_of(ids: Any) -> Any:

@@ -205,3 +205,15 @@ def train(
     }
     combiner = Combiner.learned(combine, shares, labels)
     return Ensemble(method, fitted, combiner), figures
+
+
+def alone(
+    block: Block, classes: Classes, features: Features, estimator: Any, salt: int
+) -> Ensemble:
+    """One member, of all the rows of a block that has the features in order, and the target."""
+    method, (*columns, target) = (
+        Method(features, estimator, np.ones(len(classes))),
+        block.columns.values(),
+    )
+    member = method.member(method.matrix(columns), classes.labels(target), salt % (1 << 31))
+    return Ensemble(method, [member], Combiner("average", np.ones(1), np.zeros(len(classes))))

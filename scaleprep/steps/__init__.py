@@ -11,6 +11,7 @@ from scaleprep.steps.outliers import Outliers
 from scaleprep.steps.pca import PCA
 from scaleprep.steps.repair import Repair
 from scaleprep.steps.scale import Scale
+from scaleprep.steps.select import SelectAttributes
 
 __all__ = [
     "PCA",
@@ -26,5 +27,6 @@ __all__ = [
     "RemoveMisclassified",
     "Repair",
     "Scale",
+    "SelectAttributes",
     "condense",
 ]

@@ -38,6 +38,8 @@ class Step(Transformer):
     """It needs the rows' ids."""
     waits: ClassVar[bool] = False
     """It needs its columns' final types and levels, so it waits for all earlier steps."""
+    reshapes: ClassVar[bool] = False
+    """Which columns it leaves is only known once it has learned, so later steps wait for it."""
     takes_doubts: ClassVar[bool] = False
     """It takes as text a column that may hold numbers with slips among them."""
 

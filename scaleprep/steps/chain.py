@@ -13,6 +13,7 @@ from scaleprep.engine import planner
 from scaleprep.engine.graphs import readers_of
 from scaleprep.engine.numbering import numbered
 from scaleprep.engine.plan import Operation, Plan
+from scaleprep.engine.program import Program
 from scaleprep.errors import NotFitted, ScaleprepError, listing
 from scaleprep.formats.files import PathLike
 from scaleprep.formats.output import Destination
@@ -75,12 +76,6 @@ class Chain:
         training = replace(self.training, used=frozenset(used))
         if data._derived is None:
             data = Dataset(reader.like(training))
-        present = set(data._names)
-        if absent := [name for name in used if name not in present]:
-            raise ScaleprepError(
-                f"{reader} lacks {listing(absent)}, which the pipeline was fitted on. Its columns "
-                f"are {listing(data._names, 12)}. Add what is missing, or fit again without it."
-            )
         plan = data._plan
         if data._derived is not None:
             plan = as_declared(plan, training.wanted())
@@ -89,12 +84,27 @@ class Chain:
 
     def apply(self, data: Dataset) -> Dataset:
         data = self.conformed(data)
-        return data._with(self.applied(data._plan), self.carried)
+        return data._with(self.applied(data, data._plan), self.carried)
 
-    def applied(self, plan: Plan) -> Plan:
+    def applied(self, data: Dataset, plan: Plan, wanted: Sequence[str] | None = None) -> Plan:
+        """The data's plan after the steps. It may lack what no result, or none wanted, needs."""
+        trained = self.training.schema
+        used = {name: None for link in self.links for name in link.columns if name in trained}
+        absent = [name for name in used if name not in plan.schema]
+        stand_ins = [Operation((), (trained[name],), None) for name in absent]
+        plan = plan.then(stand_ins)
         for link in self.links:
             columns = [accepted(link.step, plan.schema[name]) for name in link.columns]
             plan = plan.then(link.step.operations(columns, link.learned, training=False))
+        needed = (
+            Program.of(plan if wanted is None else plan.select(wanted)).actions if absent else ()
+        )
+        if lacking := [name for name, one in zip(absent, stand_ins, strict=True) if one in needed]:
+            raise ScaleprepError(
+                f"{data._reader} lacks {listing(lacking)}, which the pipeline was fitted on. Its "
+                f"columns are {listing(data._names, 12)}. Add what is missing, or fit again "
+                "without it."
+            )
         return plan
 
     def to_plain(self) -> dict[str, Any]:
@@ -137,6 +147,7 @@ class _Stage:
     """The target, the kept columns, and those that an earlier pipeline only carried."""
     target: str | None
     position: int
+    waits: bool
     draws: int = 0
 
     def columns(self, schema: Schema) -> list[Column]:
@@ -152,7 +163,7 @@ class _Stage:
     def can_start(self, schema: Schema) -> bool:
         step = self.step
         pending = (column for column in schema.values() if column.pending)
-        return not step.waits and all(step.selector.matches(column) is False for column in pending)
+        return not self.waits and all(step.selector.matches(column) is False for column in pending)
 
     def learner(self, schema: Schema) -> Learner[Any]:
         target = None if self.target is None else schema[self.target]
@@ -302,6 +313,7 @@ class Transformer(ABC):
                 {*reserved, *data._carried.difference(step.selector.named)},
                 target,
                 i,
+                step.waits or any(earlier.reshapes for earlier in self._steps[:i]),
             )
             for i, step in enumerate(self._steps)
         ]

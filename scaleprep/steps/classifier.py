@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from scaleprep import arrays
+from scaleprep.block import Block
 from scaleprep.dataset import Data, Dataset, read
 from scaleprep.engine.plan import Operation, Plan
 from scaleprep.errors import LeakWarning, ScaleprepError, listing
@@ -25,13 +26,19 @@ PREDICTION = "prediction"
 
 @dataclass(eq=False, repr=False)
 class Classifier(Step, abstract=True):
-    """A subclass has `train`, and `model_from` for what its model's `to_plain` gives."""
+    """A subclass has `train`, `train_on`, and `model_from`, which undoes a model's `to_plain`."""
 
     default_kinds: ClassVar[tuple[Kind, ...]] = ("numeric", "nominal", "ordinal", "boolean", "time")
     other_kinds = ("text",)
     random = waits = True
 
     def train(self, columns: Sequence[Column], target: Column, draws: int) -> Learner[Fitted]:
+        raise NotImplementedError
+
+    def train_on(
+        self, block: Block, columns: Sequence[Column], target: Column, salt: int
+    ) -> Fitted:
+        """Train on a few labelled rows, with no tasks of its own."""
         raise NotImplementedError
 
     def model_from(self, plain: dict[str, Any], classes: Classes) -> Model:
@@ -113,7 +120,7 @@ class Classifier(Step, abstract=True):
         return stored | {"fitted": fitted}
 
 
-def scoring(chain: Chain, plan: Plan) -> tuple[Plan, tuple[str, ...], Fitted]:
+def scoring(chain: Chain, data: Dataset, plan: Plan) -> tuple[Plan, tuple[str, ...], Fitted]:
     """A plan after the steps, the columns that the classifier at their end takes, and that."""
     last = chain.links[-1] if chain.links else None
     if last is None or not isinstance(last.step, Classifier):
@@ -121,7 +128,7 @@ def scoring(chain: Chain, plan: Plan) -> tuple[Plan, tuple[str, ...], Fitted]:
             "This pipeline does not end in a classifier. Add one, such as PartitionedClassifier()."
         )
     fitted: Fitted = last.learned[ALL]["fitted"]
-    plan = chain.applied(last.step.prepared(plan, fitted))
+    plan = chain.applied(data, last.step.prepared(plan, fitted), last.columns.names)
     return plan, tuple(accepted(last.step, plan.schema[name]).name for name in last.columns), fitted
 
 
@@ -135,7 +142,7 @@ def predicted(chain: Chain, data: Dataset, probabilities: bool) -> Dataset:
         for name in link.columns
         if name in given
     }
-    plan, inputs, fitted = scoring(chain, data._plan.copied(aside))
+    plan, inputs, fitted = scoring(chain, data, data._plan.copied(aside))
     values = fitted.classes.values
     outputs = [Column(PREDICTION, values.type, "nominal", complete=True)]
     for value in values.to_pylist() if probabilities else ():

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal
 
 import pyarrow as pa
 
 from scaleprep import hashing
+from scaleprep.block import Block
 from scaleprep.engine.derived import spread
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.planner import PlanOf
@@ -20,8 +21,10 @@ from scaleprep.models.combining import Combine
 from scaleprep.models.features import MOST_CODES, Features
 from scaleprep.models.neighbors import Neighborhood, Space
 from scaleprep.schema import Column
+from scaleprep.steps.base import Step, step_from_plain
 from scaleprep.steps.classifier import Classifier
 from scaleprep.summaries import Counts, Learner, together
+from scaleprep.summaries.base import answered
 from scaleprep.validation import at_least, within
 
 MOST_MEMBERS = 256
@@ -31,10 +34,14 @@ MOST_ONE_HOT = 100
 
 def _surveyed(
     columns: Sequence[Column], target: Column, most_values: int
-) -> Learner[tuple[Classes, Features, Plan]]:
+) -> Learner[tuple[Classes, Features]]:
     work: list[Learner[Any]] = [classes_of(target), Features.of(columns, most_values)]
     classes, features = yield from together(work)
-    return classes, features, (yield PlanOf((*(column.name for column in columns), target.name)))
+    return classes, features
+
+
+def _plan_of(columns: Sequence[Column], target: Column) -> PlanOf:
+    return PlanOf((*(column.name for column in columns), target.name))
 
 
 @dataclass(eq=False, repr=False)
@@ -87,11 +94,23 @@ class PartitionedClassifier(Classifier):
         return list(self._learned["fitted"].model.members)
 
     def train(self, columns: Sequence[Column], target: Column, draws: int) -> Learner[Fitted]:
-        most = MOST_CODES if self.estimator is None else MOST_ONE_HOT
-        classes, features, plan = yield from _surveyed(columns, target, most)
+        classes, features = yield from _surveyed(columns, target, self._most_values)
+        plan = yield _plan_of(columns, target)
         options = self._estimator, self.combine, self.members, self.member_rows
         salt = hashing.salt(self.seed, "members", draws)
         return Fitted(classes, *partitioned.train(plan, classes, features, *options, salt))
+
+    def train_on(
+        self, block: Block, columns: Sequence[Column], target: Column, salt: int
+    ) -> Fitted:
+        classes, features = answered(_surveyed(columns, target, self._most_values), block)
+        return Fitted(
+            classes, partitioned.alone(block, classes, features, self._estimator, salt), {}
+        )
+
+    @property
+    def _most_values(self) -> int:
+        return MOST_CODES if self.estimator is None else MOST_ONE_HOT
 
     def model_from(self, plain: dict[str, Any], classes: Classes) -> Model:
         return partitioned.Ensemble.from_plain(plain, self._estimator)
@@ -141,6 +160,11 @@ class NaiveBayes(Classifier):
         model = Bayes.of(found, numeric, self.alpha, self.var_smoothing)
         return Fitted(classes, model, {"too_many_values": unused} if unused else {})
 
+    def train_on(
+        self, block: Block, columns: Sequence[Column], target: Column, salt: int
+    ) -> Fitted:
+        return answered(self.train(columns, target, 0), block)
+
     def model_from(self, plain: dict[str, Any], classes: Classes) -> Model:
         return Bayes(**plain)
 
@@ -178,11 +202,23 @@ class NeighborsClassifier(Classifier):
             at_least("condense", self.condense, 2)
 
     def train(self, columns: Sequence[Column], target: Column, draws: int) -> Learner[Fitted]:
-        classes, features, plan = yield from _surveyed(columns, target, Counts.capacity)
+        classes, features = yield from _surveyed(columns, target, Counts.capacity)
+        plan = yield _plan_of(columns, target)
         options = self.k, self.weights == "distance", self.condense
         salt = hashing.salt(self.seed, "neighbors", draws)
         model = Neighborhood.of(Space(features, classes, self.scale), plan, *options, salt)
         return Fitted(classes, model, {})
+
+    def train_on(
+        self, block: Block, columns: Sequence[Column], target: Column, salt: int
+    ) -> Fitted:
+        classes, features = answered(_surveyed(columns, target, Counts.capacity), block)
+        space = Space(features, classes, self.scale)
+        return Fitted(
+            classes,
+            Neighborhood(space, self.k, self.weights == "distance", space.points(block)),
+            {},
+        )
 
     def model_from(self, plain: dict[str, Any], classes: Classes) -> Model:
         return Neighborhood.from_plain(
@@ -193,3 +229,14 @@ class NeighborsClassifier(Classifier):
         assert isinstance(fitted.model, Neighborhood)
         fitted.model.require_reachable()
         return spread(plan)
+
+
+def as_classifier(given: Any) -> Classifier:
+    """One of ours, also as a recipe names it, or an estimator to partition."""
+    table = {"use": given} if isinstance(given, str) else given
+    # Recipes spell our classifiers in lower case, and scikit-learn's start with a capital.
+    if isinstance(table, Mapping) and not str(table.get("use"))[:1].isupper():
+        given = step_from_plain(table)
+    if isinstance(given, Step) and not isinstance(given, Classifier):
+        raise ScaleprepError(f"{given!r} is not a classifier. Give one such as NaiveBayes().")
+    return replace(given) if isinstance(given, Classifier) else PartitionedClassifier(given)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -9,11 +10,14 @@ import pyarrow as pa
 
 from scaleprep import arrays
 from scaleprep.arrays import Numbers
+from scaleprep.engine.planner import PlanOf
 from scaleprep.errors import ScaleprepError
+from scaleprep.learners.class_cuts import MOST_ERROR_BINS, binnings, by_errors, by_mdl
 from scaleprep.learners.quantiles import MOST_BINS, bin_labels, quantile_cuts, width_cuts
+from scaleprep.learners.targets import classes_of, required
 from scaleprep.schema import Column
 from scaleprep.steps.base import Step
-from scaleprep.steps.chain import Learned
+from scaleprep.steps.chain import Context, Learned
 from scaleprep.summaries import Learner
 
 
@@ -24,7 +28,10 @@ class Discretize(Step):
     Args:
         method: "quantile" gives bins of equal frequency: cut i is the value of rank ⌈i·n/bins⌉.
             Ties give fewer bins, but two if there are two values. "width" divides the range evenly.
-        bins: How many bins to aim for.
+            "mdl" makes the entropy splits that the target's classes justify, as Weka does, and
+            "error" the bins in which fewest rows are not of the commonest class.
+        bins: How many bins to aim for. "mdl" finds its own number.
+        better_encoding: For "mdl", Weka's option of that name, which accepts a few more cuts.
         output: "codes" counts the bins from 0, and "labels" names them, as in "(2, 4]".
         columns: Names or a selector. The default is all numeric columns.
 
@@ -33,22 +40,41 @@ class Discretize(Step):
     ([0, 0, 1, 1, 2, 2], {'x': array([2, 4])})
     """
 
-    method: Literal["quantile", "width"] = "quantile"
+    method: Literal["quantile", "width", "mdl", "error"] = "quantile"
     _: KW_ONLY
     bins: int = 10
     output: Literal["codes", "labels"] = "codes"
+    better_encoding: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not 2 <= self.bins <= MOST_BINS:
+        most = MOST_ERROR_BINS if self.method == "error" else MOST_BINS
+        if not 2 <= self.bins <= most:
             raise ScaleprepError(
-                f"In Discretize, bins must be from 2 to {MOST_BINS:,}, not {self.bins}."
+                f"In Discretize, bins must be from 2 to {most:,}, not {self.bins}."
             )
+
+    @property
+    def iterates(self) -> bool:
+        return self.method in ("mdl", "error")
 
     @property
     def cuts_(self) -> dict[str, Numbers]:
         """The upper end of every bin but the last, for each column."""
         return {name: arrays.view(cuts).copy() for name, cuts in self._each("cuts").items()}
+
+    def learn_all(self, columns: Sequence[Column], context: Context) -> Learner[dict[str, Learned]]:
+        if not self.iterates:
+            return (yield from super().learn_all(columns, context))
+        target = required(context.target, f"Discretize({self.method!r})")
+        names, classes = [column.name for column in columns], (yield from classes_of(target))
+        mdl = partial(by_mdl, self.better_encoding)
+        splitter = mdl if self.method == "mdl" else partial(by_errors, self.bins)
+        found = binnings((yield PlanOf((*names, target.name))), names, classes, splitter)
+        return {
+            name: {"cuts": arrays.wrap(one.cuts), "effect": {"one_bin": not len(one.cuts)}}
+            for name, one in zip(names, found, strict=True)
+        }
 
     def learn(self, column: Column) -> Learner[Learned]:
         learner = quantile_cuts if self.method == "quantile" else width_cuts
@@ -72,6 +98,10 @@ class Discretize(Step):
             valid = arrays.bitmap(~np.isnan(arrays.floats(values)))
         codes = arrays.bin_codes(numbers, cuts)
         if self.output == "codes":
-            return [arrays.wrap(codes.astype(np.int8) if self.bins <= 128 else codes, valid)]
+            return [
+                arrays.wrap(
+                    codes.astype(np.int8) if max(self.bins, len(cuts) + 1) <= 128 else codes, valid
+                )
+            ]
         labels, codes = arrays.strings(bin_labels(cuts)), codes.astype(np.int32)
         return [pa.DictionaryArray.from_arrays(arrays.wrap(codes, valid), labels, ordered=True)]

@@ -1,7 +1,7 @@
 """Removing training rows whose class is probably wrong."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
 
@@ -16,23 +16,14 @@ from scaleprep.kernels import Ints
 from scaleprep.learners.targets import classes_of, required
 from scaleprep.models.base import Fitted
 from scaleprep.schema import Column
-from scaleprep.steps.base import Step, step_from_plain
+from scaleprep.steps.base import Step
 from scaleprep.steps.chain import ALL, Context, Learned
 from scaleprep.steps.classifier import Classifier
-from scaleprep.steps.classifiers import PartitionedClassifier
+from scaleprep.steps.classifiers import as_classifier
 from scaleprep.summaries import Learner
 from scaleprep.summaries.base import asking
 from scaleprep.summaries.classes import ByClass
 from scaleprep.validation import within
-
-
-def as_classifier(given: Any) -> Classifier:
-    """One of ours, also as a recipe names it, or an estimator to partition."""
-    if isinstance(given, str | Mapping):
-        given = step_from_plain({"use": given} if isinstance(given, str) else given)
-    if isinstance(given, Step) and not isinstance(given, Classifier):
-        raise ScaleprepError(f"{given!r} is not a classifier. Give one such as NaiveBayes().")
-    return replace(given) if isinstance(given, Classifier) else PartitionedClassifier(given)
 
 
 @dataclass(eq=False, repr=False)

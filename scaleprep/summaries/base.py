@@ -105,6 +105,20 @@ def together(learners: Iterable[Learner[Result]]) -> Learner[list[Result]]:
         }
 
 
+def answered(learner: Learner[Result], block: Block) -> Result:
+    """Run a learner on one block, here and now."""
+    running, answers = together([learner]), None
+    while True:
+        try:
+            requests = running.send(answers)
+        except StopIteration as finished:
+            result: Result = finished.value[0]
+            return result
+        assert not isinstance(requests, Summary)
+        primed = (summary.primed(block.slice(0, HEAD_ROWS)) for summary in requests)
+        answers = [one.finish(one.pack(one.update(one.empty(), block))) for one in primed]
+
+
 def asking(request: Request) -> Learner[Any]:
     """The learner that wants one thing and returns it."""
     return (yield request)

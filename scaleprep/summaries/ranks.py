@@ -89,8 +89,7 @@ class _Histogram(ColumnSummary[_Counted, Sketch]):
         else:
             cells = state.cells
             counts = cells[:, k.COUNT].astype(np.int64)
-            least = (~cells[:, k.NOT_LEAST] ^ k.SIGN).view(np.int64)
-            greatest = (cells[:, k.GREATEST] ^ k.SIGN).view(np.int64)
+            least, greatest = keys_of(cells)
         ends = [arrays.from_order_keys(keys, np.dtype(self.dtype)) for keys in (least, greatest)]
         return Sketch.of_cells(ends[0], ends[1], counts, state.rows - int(counts.sum()))
 
@@ -169,6 +168,13 @@ class Zoom(_Histogram):
         k.count_in_spans(
             bits, validity, self._are_floats, lows, highs, np.array(shifts, np.uint64), cells
         )
+
+
+def keys_of(cells: k.Cells) -> tuple[Ints, Ints]:
+    """The order keys of each cell's least and greatest value."""
+    return (~cells[:, k.NOT_LEAST] ^ k.SIGN).view(np.int64), (cells[:, k.GREATEST] ^ k.SIGN).view(
+        np.int64
+    )
 
 
 def _present(values: pa.Array) -> Numbers:

@@ -102,13 +102,16 @@ def test_a_cluster_mines_alike(cluster, tiny_tasks, monkeypatch, cells):
             assert_same(*pair)
 
 
-def test_a_cluster_classifies_alike(cluster, tiny_tasks, monkeypatch):
+def test_a_cluster_classifies_and_selects_alike(cluster, tiny_tasks, monkeypatch):
     monkeypatch.setattr("scaleprep.models.neighbors.HELD_CELLS", 0)
     data = sp.read(mixed(900).drop_columns("id"))
 
     def predicted():
         models = [sp.PartitionedClassifier(members=2), sp.NaiveBayes(), sp.NeighborsClassifier()]
         results = [model.fit(data, "label").predict(data, True).to_arrow() for model in models]
+        results += [sp.rank(data, "label", method) for method in ("info_gain", "relieff")]
+        for method in ("cfs", "wrapper"):
+            results.append(sp.SelectAttributes(method, search="forward").fit(data, "label").scores_)
         return [*results, sp.evaluate(models[0], data).per_class]
 
     on_threads = predicted()

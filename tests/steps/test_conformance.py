@@ -32,6 +32,11 @@ SUPERVISED = [sp.Balance("under"), sp.Balance("over", ratio=0.99)]
 # These need rows of two classes.
 NEED_CLASSES = [
     sp.PartitionedClassifier("GaussianNB"),
+    sp.Discretize("mdl"),
+    sp.Discretize("error", bins=3),
+    sp.SelectAttributes("relieff", k=3),
+    sp.SelectAttributes("cfs"),
+    sp.SelectAttributes("wrapper", search="forward", folds=2),
     sp.NaiveBayes(),
     sp.NeighborsClassifier(),
     sp.RemoveMisclassified("naive_bayes", folds=2),

@@ -65,7 +65,9 @@ def test_rows_cross_the_end_of_the_buffer(file, table, shift):
     csv.writer(out).writerows(table)
     text = Text(sp.read(file(out.getvalue()))._reader.files[0])
     chunks = rows.chunks(text, rows.Dialect(quotes_protect=False), 0, None, 4096)
-    assert [row for cells in chunks for row in cells.lists([]).to_pylist()] == table
+    found = [(cells.binary().to_pylist(), cells.row_ends.tolist()) for cells in chunks]
+    listed = [cells[a:b] for cells, ends in found for a, b in zip([0, *ends], ends, strict=False)]
+    assert [[cell.decode() for cell in row] for row in listed] == table
 
 
 @given(

@@ -1,0 +1,179 @@
+"""Cuts that follow the classes, from histograms that are refined only where it could matter."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from scaleprep import arrays
+from scaleprep.arrays import Numbers
+from scaleprep.engine.plan import Operation, Plan
+from scaleprep.engine.planner import learn
+from scaleprep.errors import ScaleprepError
+from scaleprep.kernels import Floats, Ints
+from scaleprep.kernels.intervals import best_intervals
+from scaleprep.learners.quantiles import MOST_BINS
+from scaleprep.learners.targets import Classes
+from scaleprep.schema import Column
+from scaleprep.summaries import Learner, Ranks, together
+from scaleprep.summaries.labelled import Cells, ClassGrid, ClassZoom
+
+LABELS = "\0labels"
+HELD_COUNTS = 1 << 19
+MOST_ERROR_BINS = 100
+Mask = NDArray[np.bool_]
+Splitter = Callable[[Cells], tuple[Ints, Mask]]
+"""Gives the cells at which bins start, and the cells that it must see more finely to be sure."""
+
+
+@dataclass(frozen=True, eq=False)
+class Binning:
+    cuts: Numbers
+    counts: Ints
+    """A row for each bin and a last for the other rows, and a column for each class."""
+
+
+def labelled(plan: Plan, classes: Classes) -> Plan:
+    """The rows that have a class, with its code in the column `LABELS`."""
+    codes = Column(LABELS, pa.int32(), "numeric", complete=True)
+    plan = plan.then([Operation((classes.target,), (codes,), partial(_labels, classes))])
+    return plan.then([Operation((LABELS,), (), _known, filters=True)] * bool(classes.unlabelled))
+
+
+def _labels(classes: Classes, cells: pa.Array) -> list[pa.Array]:
+    return [arrays.wrap(classes.labels(cells))]
+
+
+def _known(labels: pa.Array) -> list[pa.Array]:
+    return [arrays.wrap(arrays.view(labels) >= 0)]
+
+
+def binnings(
+    plan: Plan, names: Sequence[str], classes: Classes, splitter: Splitter
+) -> list[Binning]:
+    return learn(
+        labelled(plan, classes), together(_binning(name, classes, splitter) for name in names)
+    )
+
+
+def _binning(name: str, classes: Classes, splitter: Splitter) -> Learner[Binning]:
+    cells: Cells
+    grid, cells = yield ClassGrid(Ranks(name), LABELS, len(classes))
+    while True:
+        starts, unsure = splitter(cells)
+        if len(starts) >= MOST_BINS:
+            raise ScaleprepError(
+                f"The classes divide {name!r} into {MOST_BINS:,} bins or more, as an identifier "
+                "would. Leave it out."
+            )
+        if not (unsure := unsure & (cells.least != cells.greatest)).any():
+            break
+        room, spans = _room(cells), cells[unsure]
+        bits = 64 if spans.counts.sum() <= room else max((room // len(spans) // 4).bit_length(), 3)
+        cells = cells.refined(unsure, (yield ClassZoom(grid, LABELS, len(classes), spans, bits)))
+    counts = (
+        np.add.reduceat(cells.counts, np.append(0, starts))
+        if len(cells)
+        else classes.counts[None] * 0
+    )
+    cuts = _between(cells.greatest[starts - 1], cells.least[starts])
+    return Binning(cuts, np.vstack([counts, classes.counts - counts.sum(axis=0)]))
+
+
+def _room(cells: Cells) -> int:
+    """How many rows may be looked at one by one."""
+    return HELD_COUNTS // max(cells.counts.shape[1], 4)
+
+
+def _between(below: Numbers, above: Numbers) -> Numbers:
+    """Midpoints, or the lower value where a float cannot come between the two."""
+    if below.dtype.kind != "f" and np.abs([below, above], dtype=float).max(initial=0) > 1 << 52:
+        return np.array(
+            [(int(a) + int(b)) // 2 for a, b in zip(below, above, strict=True)], below.dtype
+        )
+    middles = below.astype(float) / 2 + above.astype(float) / 2
+    return np.where(middles < above, middles, below)
+
+
+def _is_mixed(cells: Cells) -> Mask:
+    """No best cut lies inside a run of one class."""
+    return np.asarray(
+        (cells.least != cells.greatest)
+        & (cells.counts.max(axis=1, initial=0) < cells.counts.sum(axis=1))
+    )
+
+
+def by_errors(bins: int, cells: Cells) -> tuple[Ints, Mask]:
+    """Moving a cut to the nearer edge of its cell costs at most half of that cell's rows."""
+    unsure, rows = _is_mixed(cells), cells.counts.sum(axis=1)
+    if rows.sum() > _room(cells):
+        unsure &= rows * (bins - 1) * 500 > rows.sum()
+    return np.empty(0, np.int64) if unsure.any() else best_intervals(cells.counts, bins), unsure
+
+
+def by_mdl(better_encoding: bool, cells: Cells) -> tuple[Ints, Mask]:
+    """Fayyad and Irani's splits. Below a cut that is unsure it goes on, to save passes."""
+    starts, unsure, ranges = list[int](), np.zeros(len(cells), bool), [(0, len(cells))]
+    while ranges and len(starts) < MOST_BINS:
+        low, high = ranges.pop()
+        cut = _split(cells[low:high], better_encoding, unsure[low:high])
+        if cut is not None:
+            starts.append(low + cut)
+            ranges += [(low, low + cut), (low + cut, high)]
+    return np.sort(np.array(starts, np.int64)), unsure
+
+
+def _bits(counts: Numbers) -> Floats:
+    return np.asarray(counts * np.log2(np.maximum(counts, 1)))
+
+
+def _information(counts: Numbers) -> Floats:
+    """The rows times their entropy, for each column of counts."""
+    return np.asarray(_bits(counts.sum(axis=0)) - _bits(counts).sum(axis=0))
+
+
+def _split(cells: Cells, better_encoding: bool, unsure: Mask) -> int | None:
+    """The cell at which the upper side starts, if a split is accepted. Marks the unsure cells."""
+    counts = np.ascontiguousarray(cells.counts.T, float)
+    total = counts.sum(axis=1)
+    counts, total, rows = counts[total > 0], total[total > 0], total.sum()
+    if len(total) < 2:
+        return None
+    lefts = np.cumsum(np.pad(counts, [(0, 0), (1, 0)]), axis=1)
+    rights = total[:, None] - lefts
+    lower, upper = _information(lefts), _information(rights)
+    gains, noise = upper[0] - lower - upper, 1e-13 * rows * len(total)
+    # Of cuts that tie but for rounding, the lowest wins.
+    cut = int((gains >= gains.max() - noise).argmax())
+    wide = cells.least != cells.greatest
+    fewest, most = (len(cells) + wide.sum(), (counts.sum(axis=0) - 1)[wide].sum() + len(cells))
+    choices = fewest - 1 if better_encoding else rows - 1
+    if choices < 1:
+        return None
+    base = np.log2(float(choices)) + math.log2(3 ** len(total) - 2) - len(total) * upper[0] / rows
+    sides = ((lefts[:, cut], lower[cut]), (rights[:, cut], upper[cut]))
+    cost = base + sum(np.count_nonzero(own) * bits / max(own.sum(), 1) for own, bits in sides)
+    mixed = np.flatnonzero(_is_mixed(cells))
+    inside = np.minimum(
+        _added(lefts[:, mixed], counts[:, mixed]), _added(rights[:, mixed + 1], counts[:, mixed])
+    )
+    hopes = upper[0] - lower[mixed] - upper[mixed + 1] - inside.sum(axis=0)
+    # Whatever the cut, its sides together keep this much of the entropy.
+    least_cost = base + 2 * np.maximum(upper[0] - hopes, 0) / rows
+    rivals = hopes >= gains[cut] - 2 * noise
+    accepted = gains[cut] > max(cost, noise)
+    unsure[mixed[rivals if accepted or (rivals & (hopes > least_cost)).any() else []]] = True
+    close = gains[cut] <= cost + np.log2(max(most - 1, 1) / choices)
+    if better_encoding and accepted and close and most <= _room(cells):
+        unsure |= wide
+    return cut if accepted else None
+
+
+def _added(side: Floats, more: Floats) -> Floats:
+    """The least information that each class's further rows would add to a side."""
+    rows = side.sum(axis=0)
+    return _bits(rows + more) - _bits(rows) - _bits(side + more) + _bits(side)
