@@ -1,6 +1,5 @@
 """Cuts that follow the classes, from histograms that are refined only where it could matter."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,8 +13,8 @@ from scaleprep.arrays import Numbers
 from scaleprep.engine.plan import Operation, Plan
 from scaleprep.engine.planner import learn
 from scaleprep.errors import ScaleprepError
-from scaleprep.kernels import Floats, Ints
-from scaleprep.kernels.intervals import best_intervals
+from scaleprep.kernels import Ints
+from scaleprep.kernels.intervals import best_intervals, entropy_splits
 from scaleprep.learners.quantiles import MOST_BINS
 from scaleprep.learners.targets import Classes
 from scaleprep.schema import Column
@@ -116,64 +115,12 @@ def by_errors(bins: int, cells: Cells) -> tuple[Ints, Mask]:
 
 
 def by_mdl(better_encoding: bool, cells: Cells) -> tuple[Ints, Mask]:
-    """Fayyad and Irani's splits. Below a cut that is unsure it goes on, to save passes."""
-    starts, unsure, ranges = list[int](), np.zeros(len(cells), bool), [(0, len(cells))]
-    while ranges and len(starts) < MOST_BINS:
-        low, high = ranges.pop()
-        cut = _split(cells[low:high], better_encoding, unsure[low:high])
-        if cut is not None:
-            starts.append(low + cut)
-            ranges += [(low, low + cut), (low + cut, high)]
-    return np.sort(np.array(starts, np.int64)), unsure
-
-
-def _bits(counts: Numbers) -> Floats:
-    return np.asarray(counts * np.log2(np.maximum(counts, 1)))
-
-
-def _information(counts: Numbers) -> Floats:
-    """The rows times their entropy, for each column of counts."""
-    return np.asarray(_bits(counts.sum(axis=0)) - _bits(counts).sum(axis=0))
-
-
-def _split(cells: Cells, better_encoding: bool, unsure: Mask) -> int | None:
-    """The cell at which the upper side starts, if a split is accepted. Marks the unsure cells."""
-    counts = np.ascontiguousarray(cells.counts.T, float)
-    total = counts.sum(axis=1)
-    counts, total, rows = counts[total > 0], total[total > 0], total.sum()
-    if len(total) < 2:
-        return None
-    lefts = np.cumsum(np.pad(counts, [(0, 0), (1, 0)]), axis=1)
-    rights = total[:, None] - lefts
-    lower, upper = _information(lefts), _information(rights)
-    gains, noise = upper[0] - lower - upper, 1e-13 * rows * len(total)
-    # Of cuts that tie but for rounding, the lowest wins.
-    cut = int((gains >= gains.max() - noise).argmax())
     wide = cells.least != cells.greatest
-    fewest, most = (len(cells) + wide.sum(), (counts.sum(axis=0) - 1)[wide].sum() + len(cells))
-    choices = fewest - 1 if better_encoding else rows - 1
-    if choices < 1:
-        return None
-    base = np.log2(float(choices)) + math.log2(3 ** len(total) - 2) - len(total) * upper[0] / rows
-    sides = ((lefts[:, cut], lower[cut]), (rights[:, cut], upper[cut]))
-    cost = base + sum(np.count_nonzero(own) * bits / max(own.sum(), 1) for own, bits in sides)
-    mixed = np.flatnonzero(_is_mixed(cells))
-    inside = np.minimum(
-        _added(lefts[:, mixed], counts[:, mixed]), _added(rights[:, mixed + 1], counts[:, mixed])
+    rows = cells.counts.sum(axis=1)
+    columns = [*cells.counts.T, 1 + wide, np.where(wide, rows, 1)]
+    sums = np.zeros((len(cells) + 1, len(columns)))
+    np.cumsum(np.transpose(columns), axis=0, out=sums[1:])
+    starts, unsure = entropy_splits(
+        sums, _is_mixed(cells), better_encoding, _room(cells), MOST_BINS
     )
-    hopes = upper[0] - lower[mixed] - upper[mixed + 1] - inside.sum(axis=0)
-    # Whatever the cut, its sides together keep this much of the entropy.
-    least_cost = base + 2 * np.maximum(upper[0] - hopes, 0) / rows
-    rivals = hopes >= gains[cut] - 2 * noise
-    accepted = gains[cut] > max(cost, noise)
-    unsure[mixed[rivals if accepted or (rivals & (hopes > least_cost)).any() else []]] = True
-    close = gains[cut] <= cost + np.log2(max(most - 1, 1) / choices)
-    if better_encoding and accepted and close and most <= _room(cells):
-        unsure |= wide
-    return cut if accepted else None
-
-
-def _added(side: Floats, more: Floats) -> Floats:
-    """The least information that each class's further rows would add to a side."""
-    rows = side.sum(axis=0)
-    return _bits(rows + more) - _bits(rows) - _bits(side + more) + _bits(side)
+    return np.sort(starts), unsure

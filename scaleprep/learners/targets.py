@@ -23,7 +23,7 @@ from scaleprep.summaries.classes import ByClass, PerClass, not_classes
 from scaleprep.summaries.draws import Reservoir
 
 LEAST_OF_A_CLASS = 50
-_PROBED_ROWS = 4_000
+_PROBED_ROWS = 2_000
 
 
 @dataclass(frozen=True, eq=False)

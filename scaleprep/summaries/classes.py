@@ -52,10 +52,16 @@ class _Coder:
             places = np.where(arrays.flags(cells.indices.is_valid()), places, np.int32(len(words)))
         seen = occurring(places, len(words) + 1)
         used = np.flatnonzero(seen[:-1] & arrays.flags(words.is_valid()))
-        words, codes = words.take(arrays.wrap(used)), np.full(len(seen), -1, np.int32)
-        codes[used], firsts = self.numbering.add(hashing.of_keys([words]))
-        self.parts += [words.take(arrays.wrap(firsts))] if len(firsts) else []
+        codes = np.full(len(seen), -1, np.int32)
+        codes[used], firsts = self.numbering.add(hashing.of_keys([words])[used])
+        self.parts += [words.take(arrays.wrap(used[firsts]))] if len(firsts) else []
         return places, codes
+
+    def distinct(self, values: pa.Array) -> Codes:
+        """The codes of values that differ, none of them missing."""
+        codes, firsts = self.numbering.add(hashing.of_keys([values]))
+        self.parts += [values.take(arrays.wrap(firsts))] if len(firsts) else []
+        return codes
 
     def codes(self, cells: pa.Array) -> Codes:
         places, codes = self.add(cells)
@@ -158,9 +164,10 @@ class ByClass(Summary[_Counting | PerClass, PerClass]):
             for index, table in enumerate(side.tables):
                 entry = state.tables[index] = state.tables[index] if table else None
                 if entry and table:
-                    codes = np.append(entry[0].codes(table.values), -1)
+                    codes = np.append(entry[0].distinct(table.values), -1)
                     if entry := _grown(state, index):
-                        entry[1][np.ix_(codes, labels)] += table.counts
+                        for label, counts in zip(labels, table.counts.T, strict=True):
+                            np.add.at(entry[1][:, label], codes, counts)
         return self.pack(state)
 
     def finish(self, state: _Counting | PerClass) -> PerClass:

@@ -85,7 +85,7 @@ class _Labelled:
 class ClassGrid(_Labelled, Summary[_State, tuple[Ranks, Cells]]):
     """A first look, on the grid of `Ranks` or a coarser one. It gives the primed grid too."""
 
-    size: ClassVar[int] = 24 * k.GRID_CELLS
+    size: ClassVar[int] = 48 * k.GRID_CELLS
     needs_head: ClassVar[bool] = True
 
     def primed(self, head: Block) -> Self:
@@ -93,7 +93,7 @@ class ClassGrid(_Labelled, Summary[_State, tuple[Ranks, Cells]]):
 
     @property
     def _coarse(self) -> int:
-        return (-(-(k.FIELDS + self.classes) // k.FIELDS) - 1).bit_length()
+        return ((k.FIELDS + self.classes - 1) // 6).bit_length()
 
     def empty(self) -> _State:
         return _State(self._zeros(((k.GRID_CELLS - 3) >> self._coarse) + 1))

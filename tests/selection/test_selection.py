@@ -50,9 +50,11 @@ def test_correlation_is_pearsons_averaged_over_indicators():
 
 
 def test_relieff_sees_columns_that_only_matter_together(monkeypatch, tiny_tasks):
-    table = xor(2000)
+    x, z, noise = np.random.default_rng(0).random((3, 2000))
+    table = {"x": x, "z": z, "noise": noise, "y": (x > 0.5) ^ (z > 0.5)}
+    assert not any(scores(table, "y").values())
     exact, sampled = scores(table, "y", "relieff"), scores(table, "y", "relieff", probes=100)
-    assert min(exact["x"], exact["color"]) > 0.02 > abs(exact["noise"])
+    assert min(exact["x"], exact["z"]) > 0.02 > abs(exact["noise"])
     assert sampled == pytest.approx(exact, abs=0.03)
     monkeypatch.setattr("scaleprep.selection.relief.HELD_CELLS", 4 * 20 * 100 - 1)
     with refused("at most 99"):
