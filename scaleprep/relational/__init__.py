@@ -1,0 +1,1 @@
+"""Verbs that put tables together, and take them apart."""
