@@ -76,6 +76,10 @@ class Step(Transformer):
         """A summary's result after this step, from its result before, or None if it is unknown."""
         return None
 
+    def consults(self, learned: Mapping[str, Learned]) -> Sequence[str]:
+        """The columns beside its own that `transform` reads."""
+        return ()
+
     def stored(self, learned: Learned) -> Learned:
         """What a saved file holds of what was learned: plain data, and Arrow and NumPy arrays."""
         return learned

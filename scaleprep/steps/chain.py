@@ -40,6 +40,10 @@ class Context:
     target: Column | None
     draws: int
     """Differs for each step of a pipeline, so that equal seeds give unrelated numbers."""
+    schema: Schema
+    """The step's whole input."""
+    reserved: Container[str]
+    """The columns that are no features: the target, and those that are only carried along."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,10 @@ class Link:
     step: "Step"
     columns: Schema
     learned: dict[str, Learned]
+
+    @property
+    def reads(self) -> list[str]:
+        return [*self.columns, *self.step.consults(self.learned)]
 
 
 @dataclass(frozen=True)
@@ -72,7 +80,7 @@ class Chain:
     def conformed(self, data: Dataset) -> Dataset:
         """The data as the training data was read, with its columns in that order."""
         trained, reader = self.training.schema, data._reader
-        used = {name: None for link in self.links for name in link.columns if name in trained}
+        used = {name: None for link in self.links for name in link.reads if name in trained}
         training = replace(self.training, used=frozenset(used))
         if data._derived is None:
             data = Dataset(reader.like(training))
@@ -89,7 +97,7 @@ class Chain:
     def applied(self, data: Dataset, plan: Plan, wanted: Sequence[str] | None = None) -> Plan:
         """The data's plan after the steps. It may lack what no result, or none wanted, needs."""
         trained = self.training.schema
-        used = {name: None for link in self.links for name in link.columns if name in trained}
+        used = {name: None for link in self.links for name in link.reads if name in trained}
         absent = [name for name in used if name not in plan.schema]
         stand_ins = [Operation((), (trained[name],), None) for name in absent]
         plan = plan.then(stand_ins)
@@ -168,7 +176,7 @@ class _Stage:
     def learner(self, schema: Schema) -> Learner[Any]:
         target = None if self.target is None else schema[self.target]
         return self.step.learn_all(
-            self.columns(schema), Context(target, self.draws + self.position)
+            self.columns(schema), Context(target, self.draws + self.position, schema, self.reserved)
         )
 
     def operations(self, schema: Schema, learned: Any) -> list[Operation]:
@@ -335,7 +343,7 @@ class Transformer(ABC):
 
 
 def _training(data: Dataset, links: Sequence[Link], target: str | None) -> Training:
-    used = {name for link in links for name in link.columns}
+    used = {name for link in links for name in link.reads}
     # A step that took an empty column for numbers needs numbers there from now on.
     columns = (
         replace(c, type=pa.float64()) if c.name in used and pa.types.is_null(c.type) else c
