@@ -15,7 +15,7 @@ from scaleprep.engine.planner import learn
 from scaleprep.errors import ScaleprepError
 from scaleprep.kernels import Floats
 from scaleprep.learners import components
-from scaleprep.schema import Column, require_columns
+from scaleprep.schema import Column, Schema, require_columns
 from scaleprep.steps.base import MatrixStep
 from scaleprep.steps.chain import ALL, Context, Learned, Link, accepted
 from scaleprep.summaries import Learner
@@ -202,7 +202,9 @@ class PCA(MatrixStep):
                     "them. Use partial_fit from the start, fit on all files, or set solver='exact'."
                 )
             plans = [*before, *plans]
-        learned = _over(self.learn_together(names, Context(None, 0)), plans, earlier)
+        learned = _over(
+            self.learn_together(names, Context(None, 0, Schema([]), ())), plans, earlier
+        )
         link = Link(replace(self), chain.links[0].columns, {ALL: learned})
         self._adopt(replace(chain, links=(link,)))
         vars(self)["_earlier"] = (learned, plans) if earlier is None else (None, [])
