@@ -36,6 +36,7 @@ _HOMES = {
         "Balance",
         "Cluster",
         "Discretize",
+        "DropMissing",
         "Impute",
         "NaiveBayes",
         "NeighborsClassifier",
@@ -46,6 +47,7 @@ _HOMES = {
         "Repair",
         "Scale",
         "SelectAttributes",
+        "Smooth",
         "condense",
     ],
 }
@@ -85,6 +87,7 @@ if TYPE_CHECKING:
     from scaleprep.steps import Balance as Balance
     from scaleprep.steps import Cluster as Cluster
     from scaleprep.steps import Discretize as Discretize
+    from scaleprep.steps import DropMissing as DropMissing
     from scaleprep.steps import Impute as Impute
     from scaleprep.steps import NaiveBayes as NaiveBayes
     from scaleprep.steps import NeighborsClassifier as NeighborsClassifier
@@ -95,6 +98,7 @@ if TYPE_CHECKING:
     from scaleprep.steps import Repair as Repair
     from scaleprep.steps import Scale as Scale
     from scaleprep.steps import SelectAttributes as SelectAttributes
+    from scaleprep.steps import Smooth as Smooth
     from scaleprep.steps import condense as condense
 else:
     __all__ = sorted(_HOME_OF)

@@ -4,6 +4,7 @@ from scaleprep.steps.balance import Balance
 from scaleprep.steps.classifiers import NaiveBayes, NeighborsClassifier, PartitionedClassifier
 from scaleprep.steps.cluster import Cluster, condense
 from scaleprep.steps.discretize import Discretize
+from scaleprep.steps.drop_missing import DropMissing
 from scaleprep.steps.encode import OneHot
 from scaleprep.steps.impute import Impute
 from scaleprep.steps.misclassified import RemoveMisclassified
@@ -12,12 +13,14 @@ from scaleprep.steps.pca import PCA
 from scaleprep.steps.repair import Repair
 from scaleprep.steps.scale import Scale
 from scaleprep.steps.select import SelectAttributes
+from scaleprep.steps.smooth import Smooth
 
 __all__ = [
     "PCA",
     "Balance",
     "Cluster",
     "Discretize",
+    "DropMissing",
     "Impute",
     "NaiveBayes",
     "NeighborsClassifier",
@@ -28,5 +31,6 @@ __all__ = [
     "Repair",
     "Scale",
     "SelectAttributes",
+    "Smooth",
     "condense",
 ]

@@ -1,25 +1,46 @@
 """Filling missing values."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scaleprep import arrays
-from scaleprep.errors import BadValue, ScaleprepError
-from scaleprep.formats.conform import converted
+from scaleprep import arrays, hashing
+from scaleprep.engine.plan import Operation
+from scaleprep.errors import BadValue, ScaleprepError, listing
+from scaleprep.formats.memory import whole
 from scaleprep.learners.counts import common_values
+from scaleprep.learners.domains import as_text
+from scaleprep.learners.groups import KnownGroups, declared_places, group_medians, group_modes
 from scaleprep.learners.quantiles import finite_quantiles
-from scaleprep.schema import Column, Value, is_text, require_columns, value_type
-from scaleprep.selectors import OfKind, Selector, as_selector
+from scaleprep.models.guesses import DONORS, Guesses
+from scaleprep.models.strays import SAMPLE_VALUES
+from scaleprep.schema import Column, Value, is_text, require_columns, require_keys
+from scaleprep.selectors import OfKind, Selector, as_names, as_selector
 from scaleprep.steps.base import Step
 from scaleprep.steps.chain import Context, Learned
-from scaleprep.summaries import Counts, Learner, Measures, Missing, Moments, Ranks, Tally
+from scaleprep.steps.fills import filled, filled_by_group, filled_by_guesses, in_type, rounded
+from scaleprep.steps.predictors import predictors_of
+from scaleprep.summaries import Counts, Learner, Measures, Missing, Moments, Ranks, Tally, together
+from scaleprep.summaries.base import asking
+from scaleprep.summaries.draws import Reservoir, Strata
+from scaleprep.summaries.grouped import Extents, GroupExtents
+from scaleprep.validation import at_least, within
 
+MOST_GROUP_FILLS = 2_000_000
+_MODEL_ROWS = 50_000
+_GUESSING = ("model", "neighbors")
+_METHODS_THAT_TAKE = {
+    "value": ("constant", "category"),
+    "by": ("mean", "median", "mode"),
+    "predictors": _GUESSING,
+    "rows": _GUESSING,
+}
 _Fill = tuple[pa.Array, int, int]
 """The value, or no value if there is none; how many are missing; and how many rows there are."""
 
@@ -29,42 +50,93 @@ class Impute(Step):
     """Fill missing values, NaN among them.
 
     Args:
-        method: "mean", "median", "mode" or "constant". Under the first three, columns that are not
-            numeric get their mode. The median is a value that occurs: the lower of two middle
-            ones. Of tied modes the least is taken, or the first if the values are declared.
+        method: "mean", "median" or "mode", under which columns that are not numeric get their
+            mode. The median is a value that occurs: the lower of two middle ones. Of tied modes
+            the least is taken, or the first if the values are declared. "constant" fills with
+            `value`, and "category" makes missing a nominal value of its own. "model" predicts
+            each value with boosted trees, and "neighbors" takes it from the most similar rows.
         value: The constant, or a dict of them by column. It goes to the columns of its own kind.
-            The default is 0 for numbers, "missing" for text and False for booleans.
+            The default is 0 for numbers, "missing" for text and False for booleans. For
+            "category", its name, by default "(missing)".
+        by: Columns whose groups each get their own mean, median or mode. If the target is among
+            them, that holds in the training view only, and `transform` uses the overall value.
+        predictors: For "model" and "neighbors", the columns to go by. The default is every
+            numeric, nominal, ordinal and boolean feature. The target is never one.
+        k: How many neighbours.
+        rows: How many rows are sampled: by default 50,000 for a model and 10,000 as neighbours.
+        seed: Another number gives another sample.
         indicator: Add a boolean `NAME_missing` for each column that had missing values in training.
         columns: Names or a selector. The default is all numeric, nominal, ordinal and boolean ones.
 
     >>> impute = Impute("median").fit({"age": [30, None, 50, 41], "town": ["a", "b", "b", None]})
     >>> impute.fills_
     {'age': 41, 'town': 'b'}
+    >>> table = {"pay": [1, 3, None, 10, None], "job": list("aaabb")}
+    >>> Impute("mean", by="job").fit_transform(table).to_arrow()["pay"].to_pylist()
+    [1.0, 3.0, 2.0, 10.0, 10.0]
     """
 
-    method: Literal["mean", "median", "mode", "constant"] = "mean"
+    method: Literal["mean", "median", "mode", "constant", "category", "model", "neighbors"] = "mean"
     _: KW_ONLY
     value: Value | dict[str, Value] | None = None
     indicator: bool = False
+    by: str | list[str] | None = None
+    predictors: str | list[str] | None = None
+    k: int = 5
+    rows: int | None = None
+    seed: int = 0
 
     default_kinds = ("numeric", "nominal", "ordinal", "boolean")
     other_kinds = ("text",)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.value is not None and self.method != "constant":
-            raise ScaleprepError("Impute takes a value only with the method 'constant'.")
+        for name, methods in _METHODS_THAT_TAKE.items():
+            if getattr(self, name) is not None and self.method not in methods:
+                raise ScaleprepError(
+                    f"Impute takes {'a value' if name == 'value' else name} only with the method "
+                    f"{' or '.join(map(repr, methods))}."
+                )
+        if self.method == "category" and not isinstance(self.value, str | None):
+            raise ScaleprepError("The name of a category is text, as in value='unknown'.")
+        within("k", self.k, 1, 100)
+        within("rows", DONORS if self.rows is None else self.rows, 2, 1_000_000)
+        at_least("seed", self.seed, 0)
         values = self.value.values() if isinstance(self.value, dict) else [self.value]
         if any(value != value for value in values):
             raise ScaleprepError("Impute cannot fill with NaN, which is itself missing.")
 
     @property
+    def random(self) -> bool:  # type: ignore[override]
+        return self.method in _GUESSING
+
+    @property
+    def waits(self) -> bool:  # type: ignore[override]
+        return self.random or bool(self.by)
+
+    @property
+    def iterates(self) -> bool:
+        return bool(self.by)
+
+    @property
+    def group_fills_(self) -> pa.Table:
+        """With `by`, a row for each group: its keys, and its value for each column."""
+        learned = self._chain.links[0].learned
+        keys = dict(zip(as_names(self.by), _shared(learned).get("keys", ()), strict=False))
+        table = pa.table(
+            keys | {n: one["fills"][:-1] for n, one in learned.items() if "fills" in one}
+        )
+        return table.sort_by([(name, "ascending") for name in keys]) if keys else table
+
+    @property
     def fills_(self) -> dict[str, Any]:
-        """The value for each column, or None if it had no values to learn from."""
+        """The overall value for each column, or None if it had no values to learn from."""
         return {name: (fill.to_pylist() or [None])[0] for name, fill in self._each("fill").items()}
 
     @property
     def selector(self) -> Selector:
+        if self.method == "category" and self.columns is None:
+            return OfKind(("nominal",))
         if self.method != "constant" or self.columns is not None:
             return super().selector
         if isinstance(self.value, dict):
@@ -75,18 +147,79 @@ class Impute(Step):
     def learn_all(self, columns: Sequence[Column], context: Context) -> Learner[dict[str, Learned]]:
         if isinstance(self.value, dict):
             require_columns(self.value, (column.name for column in columns))
+        if self.by and columns:
+            return self._learn_groups(columns, context)
+        if self.method in _GUESSING and columns:
+            return self._learn_guesses(columns, context)
         return super().learn_all(columns, context)
 
+    def _learn_groups(
+        self, columns: Sequence[Column], context: Context
+    ) -> Learner[dict[str, Learned]]:
+        by = tuple(dict.fromkeys(as_names(self.by)))
+        require_keys(by, context.schema)
+        for name in by:
+            context.schema[name].require_settled()
+        parts: list[Learner[Any]] = [super().learn_all(columns, context), asking(Strata(by))]
+        learned, census = yield from together(parts)
+        groups = KnownGroups(by, census.keys)
+        wanted = [c for c in columns if c.name not in by and len(learned[c.name]["fill"])]
+        if len(groups) * len(wanted) > MOST_GROUP_FILLS:
+            raise ScaleprepError(
+                f"{listing(by)} gives {len(groups):,} groups, and with {len(wanted):,} columns "
+                f"that is more than {MOST_GROUP_FILLS:,} values to keep, the limit. Choose coarser "
+                "groups, or name fewer columns."
+            )
+        tables = yield from together(
+            _of_groups(self.method, groups, c, learned[c.name]["fill"]) for c in wanted
+        )
+        for column, table in zip(wanted, tables, strict=True):
+            learned[column.name]["fills"] = table
+        by_class = context.target is not None and context.target.name in by
+        _shared(learned).update(keys=groups.keys, by_class=by_class)
+        return dict(learned)
+
+    def _learn_guesses(
+        self, columns: Sequence[Column], context: Context
+    ) -> Learner[dict[str, Learned]]:
+        predictors = predictors_of(self.predictors, context, self.default_kinds, ("time",))
+        names = tuple(dict.fromkeys(column.name for column in (*columns, *predictors)))
+        if len(names) < 2 or not predictors:
+            raise ScaleprepError(
+                f"There is no other column to work out {names[0]!r} from. Name one in "
+                "predictors=, or fill with the mean, median or mode."
+            )
+        salt, modelled = hashing.salt(self.seed, "impute", context.draws), self.method == "model"
+        rows = min(self.rows or (_MODEL_ROWS if modelled else DONORS), SAMPLE_VALUES // len(names))
+        parts: list[Learner[Any]] = [
+            super().learn_all(columns, context),
+            asking(Reservoir(names, rows, salt)),
+        ]
+        learned, table = yield from together(parts)
+        if len(table):
+            sample = {name: whole(table[name]) for name in names}
+            seed = salt % 2**31 if modelled else None
+            _shared(learned)["guesses"] = Guesses.of(sample, columns, predictors, self.k, seed)
+        return dict(learned)
+
     def learn(self, column: Column) -> Learner[Learned]:
-        if self.method == "constant":
+        if self.method == "category":
+            if column.kind == "numeric" and not pa.types.is_null(column.type):
+                raise ScaleprepError(
+                    f"{column.name!r} is numeric, so it has no categories. Bin it with Discretize "
+                    "first, or mark its gaps with indicator=True."
+                )
+            fill = arrays.strings([str(self.value or "(missing)")])
+            missing, rows = yield Missing(column.name)
+        elif self.method == "constant":
             fill = self._constant(column)
             missing, rows = yield Missing(column.name)
         elif self.method == "mode" or column.kind != "numeric":
             fill, missing, rows = yield from _mode(column)
         else:
-            fill, missing, rows = yield from (_mean if self.method == "mean" else _median)(column)
+            fill, missing, rows = yield from (_median if self.method == "median" else _mean)(column)
         if len(fill) and pa.types.is_decimal(column.type):
-            fill = _in_type(fill, column.type)
+            fill = in_type(fill, column.type)
         effect = {"filled": missing / max(rows, 1)} if len(fill) else {"no_values_to_learn": True}
         return {"fill": fill, "indicator": self.indicator and missing > 0, "effect": effect}
 
@@ -95,7 +228,7 @@ class Impute(Step):
         if value is None:
             value = "missing" if is_text(column.type) else False if column.kind == "boolean" else 0
         try:
-            fill = _in_type(arrays.single(value), column.type)
+            fill = in_type(arrays.single(value), column.type)
             levels = column.levels if column.kind == "ordinal" else None
             if fill.null_count or (levels and fill[0].as_py() not in levels):
                 raise ValueError
@@ -114,26 +247,79 @@ class Impute(Step):
         flag = Column(f"{column.name}_missing", pa.bool_(), "boolean", complete=True)
         if learned is None:
             return [column, *[replace(flag, pending=True)] * self.indicator]
+        if self.method == "category":
+            levels = column.levels if is_text(column.type) else None
+            column = replace(column, type=pa.string(), kind="nominal", levels=levels)
         levels = column.levels
         if levels and is_text(column.type):
             levels = tuple(dict.fromkeys([*levels, *learned["fill"].to_pylist()]))
-        filled = replace(column, levels=levels, complete=len(learned["fill"]) > 0)
-        return [filled, *[flag] * learned["indicator"]]
+        result = replace(column, levels=levels, complete=len(learned["fill"]) > 0)
+        return [result, *[flag] * learned["indicator"]]
 
     def apply(self, learned: Learned, values: pa.Array) -> Sequence[pa.Array]:
-        values = arrays.as_numbers(values) if pa.types.is_null(values.type) else values
-        filled = _filled(values, learned["fill"]) if len(learned["fill"]) else values
-        return [filled, arrays.is_missing(values)] if learned["indicator"] else [filled]
+        if self.method == "category" and not is_text(values.type):
+            values = as_text(arrays.canonical(arrays.decoded(values)))
+        values, fill = (
+            arrays.as_numbers(values) if pa.types.is_null(values.type) else values,
+            learned["fill"],
+        )
+        result = filled(values, in_type(fill, values.type)) if len(fill) else values
+        return [result, arrays.is_missing(values)] if learned["indicator"] else [result]
+
+    def operations(
+        self, columns: Sequence[Column], learned: Mapping[str, Learned] | None, training: bool
+    ) -> list[Operation]:
+        alone = super().operations(columns, learned, training)
+        if learned is None:
+            return alone
+        shared, made = _shared(learned), []
+        rest = {operation.inputs[0]: operation for operation in alone}
+        if "keys" in shared:
+            groups = KnownGroups(tuple(dict.fromkeys(as_names(self.by))), shared["keys"])
+            keys = groups.names if training or not shared["by_class"] else ()
+            for name in [name for name in rest if "fills" in learned[name]]:
+                fill = partial(
+                    filled_by_group, groups, learned[name]["fills"], learned[name]["indicator"]
+                )
+                made.append(Operation((name, *keys), rest.pop(name).outputs, fill))
+        elif "guesses" in shared and (guesses := shared["guesses"]).each:
+            own = {
+                name: (learned[name]["fill"], learned[name]["indicator"]) for name in guesses.each
+            }
+            inputs = tuple(dict.fromkeys([*own, *guesses.predictors]))
+            outputs = tuple(column for name in own for column in rest.pop(name).outputs)
+            made.append(
+                Operation(inputs, outputs, partial(filled_by_guesses, guesses, own, inputs))
+            )
+        # Keys and predictors are read before their own gaps are filled.
+        return [*made, *rest.values()]
+
+    def consults(self, learned: Mapping[str, Learned]) -> Sequence[str]:
+        shared = _shared(learned)
+        if "guesses" in shared:
+            return list(shared["guesses"].predictors)
+        return as_names(self.by) if "keys" in shared and not shared["by_class"] else ()
+
+    def stored(self, learned: Learned) -> Learned:
+        return learned | (
+            {"guesses": learned["guesses"].to_plain()} if "guesses" in learned else {}
+        )
+
+    def restored(self, stored: Learned) -> Learned:
+        return stored | (
+            {"guesses": Guesses.from_plain(stored["guesses"])} if "guesses" in stored else {}
+        )
 
     def shown(self, learned: Learned) -> dict[str, Any]:
-        return {"fill": (learned["fill"].to_pylist() or [None])[0]}
+        groups = {"groups": len(learned["fills"]) - 1} if "fills" in learned else {}
+        return {"fill": (learned["fill"].to_pylist() or [None])[0]} | groups
 
     def carries(self) -> tuple[type, ...]:
-        return (Ranks, Moments, Counts)
+        return () if self.waits or self.method == "category" else (Ranks, Moments, Counts)
 
     def carry(self, learned: Learned, column: Column, result: Any) -> Any:
         fill = learned["fill"]
-        return result.filled(_in_type(fill, column.type)) if len(fill) else result
+        return result.filled(in_type(fill, column.type)) if len(fill) else result
 
 
 def _mean(column: Column) -> Learner[_Fill]:
@@ -163,43 +349,35 @@ def _mode(column: Column) -> Learner[_Fill]:
         )
         return tally.least if usable else values, tally.missing, tally.rows
     tied = values[: int((counts == counts[0]).sum())]
-    first = 0
-    if column.levels:
-        places = {str(level): place for place, level in enumerate(column.levels)}
-        first = int(np.argmin([places.get(str(one), len(places)) for one in tied.to_pylist()]))
+    first = int(declared_places(column, tied).argmin())
     return tied.take(arrays.single(first)), tally.missing, tally.rows
 
 
-def _in_type(fill: pa.Array, stored: pa.DataType) -> pa.Array:
-    """The fill in the column's type, or as a float if that is an integer type too small for it."""
-    stored = value_type(stored)
-    if pa.types.is_null(stored):
-        stored = pa.float64()
-    if fill.type == stored or pa.types.is_floating(stored):
-        return fill.cast(stored, safe=False)
-    if pa.types.is_decimal(stored):
-        return arrays.strings([f"{fill[0].as_py():.{max(stored.scale, 0)}f}"]).cast(stored)
-    try:
-        return converted(fill, Column("", stored, "numeric"))
-    except BadValue:
-        if pa.types.is_integer(stored) and not is_text(fill.type):
-            return fill.cast(pa.float64())
-        raise
+def _of_groups(
+    method: str, groups: KnownGroups, column: Column, fill: pa.Array
+) -> Learner[pa.Array]:
+    """A value for each group and then the overall one, which also serves groups that have none."""
+    if method == "mode" or column.kind != "numeric":
+        tally: Tally = yield Counts(column.name)
+        found = (
+            (yield from group_modes(groups, column))
+            if tally.exact
+            else pa.nulls(len(groups), fill.type)
+        )
+    else:
+        extents: Extents = yield GroupExtents(groups.of(column.name))
+        numbers: arrays.Numbers = extents.means
+        if method == "median":
+            keys = yield from group_medians(groups.of(column.name), extents)
+            numbers = arrays.from_order_keys(keys, arrays.view(pa.nulls(0, column.type)).dtype)
+        found = arrays.wrap(numbers, arrays.bitmap((extents.counts > 0) & np.isfinite(numbers)))
+        if method == "mean" and pa.types.is_integer(fill.type):
+            found = rounded(found, fill.type)
+    if found.type != fill.type:
+        found, fill = in_type(found, column.type), in_type(fill, column.type)
+    return in_type(pa.concat_arrays([pc.fill_null(found, fill[0]), fill]), column.type)
 
 
-def _filled(values: pa.Array, fill: pa.Array) -> pa.Array:
-    fill = _in_type(fill, values.type)
-    if pa.types.is_dictionary(values.type):
-        if not values.null_count:
-            return values
-        dictionary = values.dictionary
-        place = pc.index_in(fill, value_set=dictionary)
-        if place.null_count:
-            place, dictionary = arrays.single(len(dictionary)), pa.concat_arrays([dictionary, fill])
-        indices = pc.fill_null(values.indices, place.cast(values.indices.type)[0])
-        return pa.DictionaryArray.from_arrays(indices, dictionary, ordered=values.type.ordered)
-    if pa.types.is_floating(fill.type):
-        if pa.types.is_integer(values.type):
-            values = converted(values, Column("", fill.type, "numeric"))
-        return arrays.wrap(arrays.floats(values, fill[0].as_py())).cast(fill.type, safe=False)
-    return pc.fill_null(values, fill[0]) if values.null_count else values
+def _shared(learned: Mapping[str, Learned]) -> Learned:
+    """What all the columns have in common is kept once, with the first."""
+    return next(iter(learned.values()), {})

@@ -1,0 +1,102 @@
+"""Groups of rows by their keys, and each group's exact median or mode."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scaleprep import arrays, hashing
+from scaleprep.kernels import Ints
+from scaleprep.kernels import groups as k
+from scaleprep.kernels.hashes import Codes
+from scaleprep.schema import Column
+from scaleprep.summaries import Learner
+from scaleprep.summaries.draws import Census, Strata
+from scaleprep.summaries.grouped import MOST_CELLS, Extents, Grouped, GroupHistograms
+
+_WIDEST, _NARROWEST = 13, 3
+
+
+@dataclass(frozen=True, eq=False)
+class KnownGroups:
+    """The keys met in training, a column each. A missing key is a group."""
+
+    names: tuple[str, ...]
+    keys: list[pa.Array]
+
+    def __len__(self) -> int:
+        return len(self.keys[0]) if self.keys else 0
+
+    @cached_property
+    def _numbering(self) -> hashing.Numbering:
+        numbering = hashing.Numbering()
+        if self.keys:
+            numbering.add(hashing.of_keys(self.keys))
+        return numbering
+
+    def codes(self, columns: Sequence[pa.Array]) -> Codes:
+        """Each row's group, or -1."""
+        distinct, places = hashing.distinct_keys(columns)
+        codes = self._numbering.find(hashing.of_keys(distinct))
+        return codes if places is None else codes.take(places)
+
+    def of(self, column: str) -> Grouped:
+        return Grouped(column, self.names, self.codes, len(self))
+
+
+def group_medians(of: Grouped, extents: Extents) -> Learner[Ints]:
+    """The order key of each group's lower middle value. An empty group's means nothing.
+
+    Each pass narrows a group's window to the cell that holds its median. The first spreads its
+    cells over one deviation either side of the mean, where a median always lies.
+    """
+    window, ranks, first = extents.cells.copy(), (extents.counts + 1) // 2, True
+    while True:
+        counts, lows, highs = window.T
+        (active,) = np.nonzero((lows < highs) & (ranks > 1) & (ranks < counts))
+        if not len(active):
+            medians: Ints = np.where(ranks > 1, highs, lows)
+            return medians
+        bits = int(np.clip((MOST_CELLS // len(active)).bit_length() - 1, _NARROWEST, _WIDEST))
+        spans = np.frexp((highs - lows)[active].view(np.uint64).astype(float))[1]
+        windows = np.tile(np.array([1, 0, 0, 0]), (of.count, 1))
+        starts = np.arange(len(active)) << bits
+        windows[active] = np.column_stack(
+            [lows[active], highs[active], np.maximum(spans - bits, 0), starts]
+        )
+        with np.errstate(all="ignore"):
+            reach = extents.deviations
+            grids = np.column_stack([extents.means - reach, (1 << bits) / (2 * reach)])
+        cells = yield GroupHistograms(
+            of, windows, grids if first else grids[:0], len(active), 1 << bits
+        )
+        upto, each = np.cumsum(cells[..., k.COUNT], axis=1), np.arange(len(active))
+        at = (upto >= ranks[active, None]).argmax(axis=1)
+        window[active], first = cells[each, at], False
+        ranks[active] -= upto[each, at] - window[active, k.COUNT]
+
+
+def group_modes(groups: KnownGroups, column: Column) -> Learner[pa.Array]:
+    """Each group's commonest value, or null. Of tied ones the least, or the first declared."""
+    pairs: Census = yield Strata((*groups.names, column.name))
+    *keys, values = pairs.keys
+    usable = pc.is_finite(values) if pa.types.is_floating(values.type) else values.is_valid()
+    (rows,) = np.nonzero(arrays.flags(pc.and_kleene(values.is_valid(), usable)))
+    codes, places = groups.codes(keys), arrays.view(pc.rank(values))
+    order = np.lexsort((places, declared_places(column, values), -pairs.rows, codes))
+    order = order[np.isin(order, rows)]
+    found, firsts = np.unique(codes[order], return_index=True)
+    best = np.full(len(groups), -1)
+    best[found] = order[firsts]
+    return values.take(arrays.wrap(best, arrays.bitmap(best >= 0)))
+
+
+def declared_places(column: Column, values: pa.Array) -> Ints:
+    """Where each value is among the column's levels. Any others come after those."""
+    if not column.levels:
+        return np.zeros(len(values), np.int64)
+    places = {str(level): place for place, level in enumerate(column.levels)}
+    return np.array([places.get(str(one), len(places)) for one in values.to_pylist()], np.int64)

@@ -1,0 +1,131 @@
+"""One column's finite values in groups that are known beforehand, which spares `By`'s sorting."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from scaleprep import arrays
+from scaleprep.block import Block
+from scaleprep.kernels import Floats, Ints
+from scaleprep.kernels import groups as k
+from scaleprep.kernels.hashes import Codes
+from scaleprep.summaries.base import Summary
+from scaleprep.summaries.classes import pooled
+
+MOST_CELLS = 1 << 19
+
+
+@dataclass(frozen=True, eq=False)
+class Grouped:
+    """A column, and a function of the `keys` columns that gives each row's group, or -1."""
+
+    column: str
+    keys: tuple[str, ...]
+    codes: Callable[[list[pa.Array]], Codes]
+    count: int
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([self.column, *self.keys]))
+
+    def cells_of(self, block: Block) -> tuple[Codes, Floats, Ints, bool]:
+        values = arrays.as_numbers(block[self.column])
+        numbers, groups = arrays.view(values), self.codes([block[name] for name in self.keys])
+        return (
+            groups,
+            arrays.floats(values),
+            arrays.bit_patterns(numbers),
+            numbers.dtype.kind == "f",
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Extents:
+    cells: Ints
+    """For each group its count, and the order keys of its least and greatest value."""
+    sums: Floats
+    """A pivot; then the sum and squares about it or, once packed, an offset and the scatter."""
+
+    @property
+    def counts(self) -> Ints:
+        return self.cells[:, k.COUNT]
+
+    @property
+    def means(self) -> Floats:
+        return self.sums[:, 0] + self.sums[:, 1]
+
+    @property
+    def deviations(self) -> Floats:
+        return np.sqrt(np.maximum(self.sums[:, 2], 0) / np.maximum(self.counts, 1))
+
+
+@dataclass(frozen=True, eq=False)
+class GroupExtents(Summary[Extents, Extents]):
+    of: Grouped
+    size: ClassVar[int] = 48 * MOST_CELLS
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.of.columns
+
+    def empty(self) -> Extents:
+        return Extents(_no_cells(self.of.count), np.zeros((self.of.count, 3)))
+
+    def update(self, state: Extents, block: Block) -> Extents:
+        k.measure(*self.of.cells_of(block), state.cells, state.sums)
+        return state
+
+    @np.errstate(all="ignore")
+    def pack(self, state: Extents) -> Extents:
+        pivots, totals, squares = state.sums.T
+        offsets = totals / np.maximum(state.counts, 1)
+        return Extents(state.cells, np.column_stack([pivots, offsets, squares - totals * offsets]))
+
+    def merge(self, left: Extents, right: Extents) -> Extents:
+        moments = pooled(*(np.vstack([side.counts, side.sums.T]) for side in (left, right)))
+        return Extents(_merged(left.cells, right.cells), moments[1:].T)
+
+    def finish(self, state: Extents) -> Extents:
+        return state
+
+
+@dataclass(frozen=True, eq=False)
+class GroupHistograms(Summary[Ints, Ints]):
+    """`width` cells in each of `open` windows, as `kernels.groups.count_in_windows` takes them."""
+
+    of: Grouped
+    windows: Ints
+    grids: Floats
+    open: int
+    width: int
+    size: ClassVar[int] = 48 * MOST_CELLS
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.of.columns
+
+    def empty(self) -> Ints:
+        return _no_cells(self.open * self.width)
+
+    def update(self, state: Ints, block: Block) -> Ints:
+        k.count_in_windows(*self.of.cells_of(block), self.windows, self.grids, self.width, state)
+        return state
+
+    def merge(self, left: Ints, right: Ints) -> Ints:
+        return _merged(left, right)
+
+    def finish(self, state: Ints) -> Ints:
+        return state.reshape(self.open, self.width, 3)
+
+
+def _no_cells(count: int) -> Ints:
+    limits = np.iinfo(np.int64)
+    return np.tile(np.array([0, limits.max, limits.min]), (count, 1))
+
+
+def _merged(left: Ints, right: Ints) -> Ints:
+    ways = (np.add, np.minimum, np.maximum)
+    return np.column_stack([way(left[:, at], right[:, at]) for at, way in enumerate(ways)])
