@@ -28,6 +28,7 @@ _HOMES = {
     ],
     "pipeline": ["Pipeline", "load"],
     "recipe": ["Recipe"],
+    "relational": ["aggregate", "concat", "deduplicate", "join"],
     "sampling": ["folds", "sample", "shuffle", "split"],
     "selection": ["rank"],
     "selectors": ["boolean", "matching", "named", "nominal", "numeric", "ordinal"],
@@ -72,6 +73,10 @@ if TYPE_CHECKING:
     from scaleprep.pipeline import Pipeline as Pipeline
     from scaleprep.pipeline import load as load
     from scaleprep.recipe import Recipe as Recipe
+    from scaleprep.relational import aggregate as aggregate
+    from scaleprep.relational import concat as concat
+    from scaleprep.relational import deduplicate as deduplicate
+    from scaleprep.relational import join as join
     from scaleprep.sampling import folds as folds
     from scaleprep.sampling import sample as sample
     from scaleprep.sampling import shuffle as shuffle

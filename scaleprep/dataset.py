@@ -16,7 +16,7 @@ from scaleprep.engine.shuffle import shuffled
 from scaleprep.engine.write import write
 from scaleprep.errors import ScaleprepError, unknown
 from scaleprep.formats import memory
-from scaleprep.formats.files import PathLike, find
+from scaleprep.formats.files import File, PathLike, find
 from scaleprep.formats.output import Destination
 from scaleprep.formats.sinks import Shape
 from scaleprep.formats.source import Options
@@ -45,15 +45,28 @@ class Dataset:
     """
 
     def __init__(
-        self, reader: Reader, plan: Plan | None = None, carried: frozenset[str] = frozenset()
+        self,
+        reader: Reader,
+        plan: Plan | None = None,
+        carried: frozenset[str] = frozenset(),
+        joined: Sequence[File] = (),
     ) -> None:
         self._reader = reader
         self._derived = plan
         self._carried = carried
         """The columns that a pipeline kept or had as its target, which are not features."""
+        self._joined = joined
+        """The files of the other tables that went into it."""
 
-    def _with(self, plan: Plan, carried: Iterable[str] = ()) -> "Dataset":
-        return Dataset(self._reader, plan, self._carried.union(carried))
+    def _with(
+        self, plan: Plan, carried: Iterable[str] = (), joined: Iterable[File] = ()
+    ) -> "Dataset":
+        return Dataset(self._reader, plan, self._carried.union(carried), [*self._joined, *joined])
+
+    @property
+    def _files(self) -> list[File]:
+        """All that it is made from, which no output may replace."""
+        return [*self._reader.files, *self._joined]
 
     @property
     def _plan(self) -> Plan:
@@ -226,7 +239,7 @@ class Dataset:
             return write(self._plan, staging, shape)
 
     def _destination(self, path: PathLike, is_folder: bool, overwrite: bool) -> Destination:
-        inputs = self._reader.files
+        inputs = self._files
         return Destination.checked(path, is_folder=is_folder, overwrite=overwrite, inputs=inputs)
 
 

@@ -68,10 +68,14 @@ class Bucket(Piece):
     def given(self, result: Any) -> Piece:
         return replace(self, held=result)
 
-    def table(self) -> pa.Table | None:
+    def fragments(self) -> list[pa.Table]:
         streams, parts = pa.BufferReader(self._bytes()), []
         while streams.tell() < streams.size():
             parts.append(pa.ipc.open_stream(streams).read_all())
+        return parts
+
+    def table(self) -> pa.Table | None:
+        parts = self.fragments()
         return pa.concat_tables(parts) if parts else None
 
     def blocks(self, columns: Sequence[str], limit: BlockLimit) -> Iterator[Block]:
@@ -133,8 +137,16 @@ def scattered(
     plan: Plan, route: Route, buckets: int, schema: Schema, finish: Finish | None = None
 ) -> Plan:
     """Send the rows now. The plan that results has a `Bucket` for each bucket."""
-    scatter = _Scatter(program_for(plan), route, buckets)
-    held, owned = (_on_workers if scheduler.active_client() else _on_disk)(plan, scatter)
+    return scattered_together([(plan, route)], buckets, schema, finish)
+
+
+def scattered_together(
+    routed: Sequence[tuple[Plan, Route]], buckets: int, schema: Schema, finish: Finish | None = None
+) -> Plan:
+    """Send several tables to the same buckets."""
+    sends = [(plan, _Scatter(program_for(plan), route, buckets)) for plan, route in routed]
+    held, owned = (_on_workers if scheduler.active_client() else _on_disk)(sends, buckets)
+    plan = routed[0][0]
     source = Source(schema, [Bucket(one, finish) for one in held], columnar=False, owned=owned)
     return Plan(source, (), schema, plan.block_rows, plan.draws)
 
@@ -174,19 +186,25 @@ class _Bytes(Rows):
 
 
 def buckets_for(plan: Plan, row_bytes: int | None = None) -> int:
-    """Only the columns whose values differ in size are read."""
+    return 1 + size_of(plan, row_bytes)[1] // BUCKET_BYTES
+
+
+def size_of(plan: Plan, row_bytes: int | None = None) -> tuple[int, int]:
+    """The rows, and about their bytes. Only the columns whose values differ in size are read."""
     columns = () if row_bytes else plan.schema.values()
     varying = [_Bytes(column.name) for column in columns if not pa.types.is_primitive(column.type)]
     rows, *sizes = learn(plan, asking([Rows(), *varying]))
-    return 1 + int(rows * (row_bytes or 8 * len(plan.schema) + 8) + sum(sizes)) // BUCKET_BYTES
+    return rows, int(rows * (row_bytes or 8 * len(plan.schema) + 8) + sum(sizes))
 
 
-def _on_disk(plan: Plan, scatter: _Scatter) -> tuple[list[Any], object]:
+def _on_disk(sends: Sequence[tuple[Plan, _Scatter]], buckets: int) -> tuple[list[Any], object]:
     graph, scratch = Graph(), Scratch()
     folder = scratch.folder / "buckets"
-    tasks = graph.over("scatter", partial(scatter.to_disk, folder), plan, runs_of(plan))
+    tasks = []
+    for plan, scatter in sends:
+        tasks += graph.over("scatter", partial(scatter.to_disk, folder), plan, runs_of(plan))
     try:
-        sizes = sum(graph.compute(tasks, "Shuffling"), np.zeros(scatter.buckets, np.int64))
+        sizes = sum(graph.compute(tasks, "Shuffling"), np.zeros(buckets, np.int64))
     except OSError as error:
         raise ScaleprepError(
             f"Cannot keep the shuffled rows in {folder}: {error}. Set TMPDIR to a folder with room."
@@ -194,24 +212,25 @@ def _on_disk(plan: Plan, scatter: _Scatter) -> tuple[list[Any], object]:
     return [(folder / str(bucket), size) for bucket, size in enumerate(sizes.tolist())], scratch
 
 
-def _on_workers(plan: Plan, scatter: _Scatter) -> tuple[list[Any], object]:
+def _on_workers(sends: Sequence[tuple[Plan, _Scatter]], buckets: int) -> tuple[list[Any], object]:
     import dask
     import dask.dataframe as dd
     from dask.delayed import Delayed, delayed
     from distributed import wait
 
-    graph = Graph()
-    tasks = graph.over("scatter", scatter.to_frame, plan, runs_of(plan))
+    graph, tasks = Graph(), []
+    for plan, scatter in sends:
+        tasks += graph.over("scatter", scatter.to_frame, plan, runs_of(plan))
     with dask.config.set({"dataframe.convert-string": False}):
         parts = [Delayed(task.key, graph.tasks) for task in tasks]
         frame = dd.from_delayed(parts, meta=scatter.to_frame(0, []), verify_meta=False)
-        frame = frame.set_index("bucket", divisions=list(range(scatter.buckets + 1)))
+        frame = frame.set_index("bucket", divisions=list(range(buckets + 1)))
         joined = [delayed(_joined)(part) for part in frame.to_delayed()]
     futures = scheduler.active_client().compute(joined)
     for failed in (future for future in wait(futures).done if future.status != "finished"):
         failed.result()
     # A lost worker's buckets are made again, from the same source.
-    return futures, plan.source.owned
+    return futures, [plan.source.owned for plan, _ in sends]
 
 
 def _joined(frame: Any) -> bytes:

@@ -1,0 +1,205 @@
+"""What can be computed of a group from its parts.
+
+Each row starts as the state of a group of one, and states are merged until one is left.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scaleprep import arrays
+from scaleprep.errors import ScaleprepError
+from scaleprep.formats.memory import whole
+from scaleprep.kernels import Floats, Ints
+from scaleprep.relational.keys import absent
+from scaleprep.schema import Column, holds_numbers, is_text, value_type
+
+State = Sequence[pa.Array]
+_LAST = np.iinfo(np.int64).max
+
+
+@dataclass(frozen=True)
+class Measure(ABC):
+    function: str
+    column: Column
+
+    def takes(self) -> bool:
+        return holds_numbers(self.column.type)
+
+    def output(self, name: str) -> Column:
+        """Its type follows from what `finish` gives."""
+        return Column(name, pa.float64(), "numeric")
+
+    @abstractmethod
+    def start(self, values: pa.Array) -> State: ...
+
+    @abstractmethod
+    def merge(self, groups: Ints, count: int, *state: pa.Array) -> State: ...
+
+    def finish(self, *state: pa.Array) -> State:
+        return state
+
+
+def _present(values: pa.Array) -> pa.Array:
+    return arrays.wrap((~absent(values)).astype(np.int64))
+
+
+def _added(groups: Ints, count: int, numbers: arrays.Numbers) -> arrays.Numbers:
+    sums = np.zeros(count, numbers.dtype)
+    with np.errstate(all="ignore"):
+        np.add.at(sums, groups, numbers)
+    return sums
+
+
+def _sums(groups: Ints, count: int, state: State) -> State:
+    return [arrays.wrap(_added(groups, count, arrays.view(part))) for part in state]
+
+
+def _where(numbers: arrays.Numbers, counts: pa.Array, least: int = 1) -> State:
+    return [arrays.wrap(numbers, arrays.bitmap(arrays.view(counts) >= least))]
+
+
+class _Count(Measure):
+    def takes(self) -> bool:
+        return True
+
+    def start(self, values: pa.Array) -> State:
+        return [_present(values)]
+
+    def merge(self, groups: Ints, count: int, *state: pa.Array) -> State:
+        return _sums(groups, count, state)
+
+
+class _Sum(Measure):
+    """Also the mean."""
+
+    def start(self, values: pa.Array) -> State:
+        return [_present(values), arrays.wrap(arrays.floats(values, 0))]
+
+    def merge(self, groups: Ints, count: int, *state: pa.Array) -> State:
+        return _sums(groups, count, state)
+
+    def finish(self, *state: pa.Array) -> State:
+        counts, sums = state
+        divisor = 1 if self.function == "sum" else np.maximum(arrays.view(counts), 1)
+        return _where(arrays.view(sums) / divisor, counts)
+
+
+class _WholeSum(_Sum):
+    """Exact. A sum of floats beside it shows whether it wrapped."""
+
+    def start(self, values: pa.Array) -> State:
+        exact = np.where(absent(values), 0, arrays.view(values).astype(np.int64))
+        return [*super().start(values), arrays.wrap(exact)]
+
+    def finish(self, *state: pa.Array) -> State:
+        counts, rough, exact = state
+        if (np.abs(arrays.view(rough) - arrays.view(exact)) > 2.0**63).any():
+            raise ScaleprepError(
+                f"A sum of {self.column.name!r} does not fit in 64 bits. Cast it to floats first."
+            )
+        return _where(arrays.view(exact), counts)
+
+
+class _DecimalSum(Measure):
+    def start(self, values: pa.Array) -> State:
+        stored = value_type(values.type)
+        return [arrays.decoded(values).cast(pa.decimal256(76, stored.scale))]
+
+    def merge(self, groups: Ints, count: int, *state: pa.Array) -> State:
+        table = pa.table({"group": arrays.wrap(groups), "x": state[0]})
+        sums = table.group_by("group", use_threads=False).aggregate([("x", "sum")])
+        return [whole(sums.sort_by("group")["x_sum"])]
+
+    def finish(self, *state: pa.Array) -> State:
+        try:
+            return [state[0].cast(pa.decimal128(38, state[0].type.scale))]
+        except pa.ArrowInvalid:
+            raise ScaleprepError(
+                f"A sum of {self.column.name!r} has over 38 digits. Cast it to floats first."
+            ) from None
+
+
+class _Spread(Measure):
+    """Squares are taken about each group's mean, so that a large offset costs no precision."""
+
+    def start(self, values: pa.Array) -> State:
+        means = arrays.wrap(arrays.floats(values, 0))
+        return [_present(values), means, arrays.wrap(np.zeros(len(values)))]
+
+    def merge(self, groups: Ints, count: int, *state: pa.Array) -> State:
+        counts, means, squares = map(arrays.view, state)
+        total = _added(groups, count, counts)
+        with np.errstate(all="ignore"):
+            mean = _added(groups, count, counts * means) / np.maximum(total, 1)
+            square = _added(groups, count, squares + counts * (means - mean[groups]) ** 2)
+        return [arrays.wrap(part) for part in (total, mean, square)]
+
+    def finish(self, *state: pa.Array) -> State:
+        counts, _, squares = state
+        variance: Floats = arrays.view(squares) / np.maximum(arrays.view(counts) - 1, 1)
+        return _where(variance if self.function == "var" else np.sqrt(variance), counts, 2)
+
+
+class _Choice(Measure):
+    """One of the group's own values that is not missing: the least, greatest, first or last."""
+
+    def takes(self) -> bool:
+        return self.function in ("first", "last") or self.column.kind not in ("items", "other")
+
+    def output(self, name: str) -> Column:
+        return Column(name, self.column.type, self.column.kind, self.column.levels)
+
+    def start(self, values: pa.Array) -> State:
+        return [values]
+
+    def merge(self, groups: Ints, count: int, *state: pa.Array) -> State:
+        (values,) = state
+        ranks = self._ranks(values)
+        ranks = ~ranks if self.function in ("max", "last") else ranks
+        rows = np.flatnonzero(~absent(values))
+        best, chosen = np.full(count, _LAST), np.full(count, -1)
+        np.minimum.at(best, groups[rows], ranks[rows])
+        winners = rows[ranks[rows] == best[groups[rows]]]
+        chosen[groups[winners]] = winners
+        return [values.take(arrays.wrap(chosen, arrays.bitmap(chosen >= 0)))]
+
+    def _ranks(self, values: pa.Array) -> Ints:
+        if self.function in ("first", "last"):
+            return np.arange(len(values))
+        plain = arrays.decoded(values)
+        if self.column.kind == "ordinal" and self.column.levels:
+            levels = pa.array(self.column.levels).cast(plain.type)
+            return arrays.positions_in(plain, levels, 0, 0).astype(np.int64)
+        if is_text(plain.type) or not pa.types.is_primitive(plain.type):
+            return arrays.view(pc.rank(plain)).view(np.int64)
+        return arrays.order_keys(arrays.view(plain))
+
+
+MEASURES: dict[str, type[Measure]] = {
+    "count": _Count,
+    **dict.fromkeys(("sum", "mean", "avg"), _Sum),
+    **dict.fromkeys(("std", "stddev", "var"), _Spread),
+    **dict.fromkeys(("min", "max", "first", "last"), _Choice),
+}
+
+
+def measure_of(function: str, column: Column) -> Measure:
+    stored, made = value_type(column.type), MEASURES[function]
+    if function == "sum" and (pa.types.is_integer(stored) or pa.types.is_boolean(stored)):
+        made = _WholeSum
+    elif function == "sum" and pa.types.is_decimal(stored):
+        made = _DecimalSum
+    if made is not _Count:
+        column.require_settled()
+    measure = made(function, column)
+    if not measure.takes():
+        raise ScaleprepError(
+            f"Cannot take the {function} of {column.name!r}, which is {column.kind} ({stored}). "
+            "Choose another column, or give it another kind in types=."
+        )
+    return measure

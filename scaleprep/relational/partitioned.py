@@ -1,0 +1,194 @@
+"""Joining two large tables, a bucket of each at a time.
+
+A key that would overfill a bucket gets a grid of its own: each of its left rows goes to one row of
+the grid and each right row to one column, so that every pair meets once.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from scaleprep import arrays, hashing
+from scaleprep.block import Block
+from scaleprep.engine import buckets
+from scaleprep.engine.derived import derived
+from scaleprep.engine.graphs import collect
+from scaleprep.engine.plan import Plan
+from scaleprep.kernels import Floats, Ints
+from scaleprep.kernels.hashes import Hashes, mixed
+from scaleprep.relational import exchange
+from scaleprep.relational.exchange import ROW, block_of, rows_per_bucket
+from scaleprep.relational.keys import Index, comparable, incomplete
+from scaleprep.relational.sides import How, Key, growth, optional
+from scaleprep.schema import Column, Schema
+
+_RIGHT_ROW = Column("\0right row", pa.int64(), "numeric")
+_COPIED = "\0copied"
+"""Flags a row that meets only some of its matches in each bucket."""
+_SAMPLED = "sampled"
+_SAMPLES_PER_BUCKET, _COMMON_SAMPLES = 64, 16
+
+
+@dataclass(frozen=True)
+class _Side:
+    axis: int
+    """0 for the left, and 1 for the right."""
+    keys: Sequence[Key]
+    schema: Schema
+    rows: int
+    size: int
+
+    @property
+    def place(self) -> str:
+        return (ROW, _RIGHT_ROW)[self.axis].name
+
+    @property
+    def names(self) -> list[str]:
+        return [(key.left, key.right)[self.axis] for key in self.keys]
+
+    @property
+    def row_bytes(self) -> float:
+        return self.size / max(self.rows, 1)
+
+    def values(self, block: Block) -> list[pa.Array]:
+        pairs = zip(self.keys, self.names, strict=True)
+        return [comparable(key.values(block[name])) for key, name in pairs]
+
+    def sample(self, plan: Plan) -> tuple[Hashes, Ints]:
+        """The hashes of the common keys, and how many buckets each would fill."""
+        schema = Schema([Column(_SAMPLED, pa.uint64(), "numeric")])
+        share = _SAMPLES_PER_BUCKET / rows_per_bucket(self.row_bytes)
+        sample = derived(plan.select([*self.names, self.place]), schema, partial(self._some, share))
+        hashes = arrays.view(block_of(collect(sample))[_SAMPLED])
+        hashes, counts = np.unique(hashes, return_counts=True)
+        common = counts >= _COMMON_SAMPLES
+        return hashes[common], -(-counts[common] // _SAMPLES_PER_BUCKET)
+
+    def _some(self, share: float, block: Block) -> Iterator[pa.Table]:
+        chosen = hashing.uniform(arrays.view(block[self.place]), 0) < share
+        keys = self.values(block.take(np.flatnonzero(chosen)))
+        yield pa.table({_SAMPLED: arrays.wrap(hashing.of_keys(keys)[~incomplete(keys)])})
+
+
+class _Grids:
+    def __init__(self, ordinary: int, samples: Sequence[tuple[Hashes, Ints]]) -> None:
+        self.ordinary, self.common = ordinary, hashing.Numbering()
+        codes = [self.common.add(hashes)[0] for hashes, _ in samples]
+        # The last place is for the ordinary keys, whose code is -1.
+        self.shapes = np.ones((2, self.common.count + 1), np.int64)
+        for axis, (_, ways) in enumerate(samples):
+            self.shapes[axis, codes[axis]] = ways
+        cells = self.shapes.prod(axis=0)
+        self.starts = ordinary + np.cumsum(cells) - cells
+        self.count = int(self.starts[-1])
+
+    def route(self, side: _Side, block: Block) -> Iterator[tuple[pa.Table, Ints]]:
+        keys, places = side.values(block), arrays.view(block[side.place])
+        hashes, lone = hashing.of_keys(keys), incomplete(keys)
+        hashes[lone] = mixed(places[lone], 0)
+        codes = self.common.find(hashes)
+        ways, copies = self.shapes[side.axis, codes], self.shapes[1 - side.axis, codes]
+        firsts = np.where(codes < 0, buckets.bucket_of(hashes, self.ordinary), self.starts[codes])
+        own = (mixed(places, 1) >> 1).view(np.int64) % ways
+        rows = exchange.table_of(block.columns, side.schema)
+        rows = rows.append_column(_COPIED, arrays.wrap(copies > 1))
+        for copy in range(int(copies.max())):
+            cells = firsts + (copy * ways + own if side.axis else own * copies + copy)
+            sent = copies > copy
+            yield (rows.filter(arrays.wrap(sent)), cells[sent]) if copy else (rows, cells)
+
+
+@dataclass(frozen=True)
+class _Matching:
+    left: _Side
+    right: _Side
+    names: Mapping[str, str]
+    how: How
+    many: bool
+
+    @property
+    def step(self) -> int:
+        return rows_per_bucket(self.left.row_bytes + self.right.row_bytes)
+
+    def __call__(self, fragments: list[pa.Table], wanted: Sequence[str]) -> Iterator[pa.Table]:
+        left, right = (self._rows(side, fragments) for side in (self.left, self.right))
+        if not len(left):
+            return
+        index, keys = Index(self.right.values(right)), self.left.values(left)
+        groups, copied = index.find(keys), arrays.flags(left[_COPIED])
+        if not self.many and len(repeated := np.flatnonzero(copied | (index.sizes[groups] > 1))):
+            raise growth(keys, self.right.names, int(repeated[0]))
+        unmatched = (groups < 0) & ~copied & (self.how in ("left", "anti"))
+        groups = np.full(len(left), -1) if self.how == "anti" else groups
+        added = {new: right[old] for old, new in self.names.items() if new in wanted}
+        left = left.only([name for name in left.columns if name in wanted or name == ROW.name])
+        places = np.append(arrays.view(right[_RIGHT_ROW.name]), 0)
+        for ours, theirs in index.pairs(groups, unmatched, self.step):
+            columns = {name: values.take(theirs) for name, values in added.items()}
+            columns[_RIGHT_ROW.name] = arrays.wrap(places[arrays.view(theirs)])
+            yield pa.table(left.take(ours).columns | columns)
+
+    @staticmethod
+    def _rows(side: _Side, fragments: list[pa.Table]) -> Block:
+        if own := [rows for rows in fragments if side.place in rows.column_names]:
+            return block_of(pa.concat_tables(own))
+        return Block({name: pa.nulls(0, c.type) for name, c in side.schema.items()}, range(0))
+
+
+def shuffle_join(
+    left: Plan,
+    right: Plan,
+    keys: Sequence[Key],
+    names: Mapping[str, str],
+    how: How,
+    *,
+    many: bool = False,
+    ordered: bool = True,
+) -> Plan:
+    """Join now. For a semi or an anti join, the right keys must be distinct."""
+    added = (optional(right.schema[old], new) for old, new in names.items())
+    schema = Schema([*left.schema.values(), *added])
+    plans = [exchange.with_places(left), exchange.with_places(right, _RIGHT_ROW)]
+    sides = [
+        _Side(axis, keys, exchange.in_transit(plan.schema), *buckets.size_of(plan))
+        for axis, plan in enumerate(plans)
+    ]
+    pairs = list(zip(plans, sides, strict=True))
+    ordinary = 1 + sum(side.size for side in sides) // buckets.BUCKET_BYTES
+    grids = _Grids(ordinary, [side.sample(plan) for plan, side in pairs])
+    order = [ROW, _RIGHT_ROW] if many else [ROW]
+    sent = buckets.scattered_together(
+        [(plan, partial(grids.route, side)) for plan, side in pairs],
+        grids.count,
+        exchange.in_transit(Schema([*schema.values(), *order])),
+    )
+    matching = _Matching(sides[0], sides[1], names, how, many)
+    matched = exchange.worked(sent, matching)
+    if not ordered:
+        return matched
+    if many:
+        edges = _sampled_edges(matched, matching.step, sides[1].rows)
+    else:
+        edges = np.arange(matching.step, sides[0].rows, matching.step, dtype=np.float64)
+    result = exchange.in_order(matched, schema, edges, [c.name for c in order], sides[1].rows)
+    return replace(result, block_rows=left.block_rows)
+
+
+def _sampled_edges(matched: Plan, step: int, right_rows: int) -> Floats:
+    """Where rows repeat, only a sample of the pairs shows how to divide them evenly."""
+    share = min(1, _SAMPLES_PER_BUCKET / step)
+    schema = Schema([Column(_SAMPLED, pa.float64(), "numeric")])
+    places = matched.select([ROW.name, _RIGHT_ROW.name])
+    sample = collect(derived(places, schema, partial(_some_places, share, right_rows)))
+    every = round(step * share)
+    return np.sort(arrays.view(block_of(sample)[_SAMPLED]))[every::every]
+
+
+def _some_places(share: float, right_rows: int, block: Block) -> Iterator[pa.Table]:
+    order = [ROW.name, _RIGHT_ROW.name]
+    pairs = hashing.of_keys([block[name] for name in order]).view(np.int64)
+    places = exchange.place_of(block, order, right_rows)
+    yield pa.table({_SAMPLED: arrays.wrap(places[hashing.uniform(pairs, 0) < share])})

@@ -1,0 +1,150 @@
+from datetime import date, datetime
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import scaleprep as sp
+from scaleprep.engine import buckets
+from tests.helpers import as_dict, assert_same, refused
+from tests.relational.test_distinct import of_every_type
+
+HOWS = ["inner", "left", "outer", "semi", "anti"]
+
+
+def nested_loops(left, right, how):
+    """The rows as (key, left row, right row)."""
+    rows = []
+    for i, key in enumerate(left):
+        matches = [j for j, other in enumerate(right) if key is not None and key == other]
+        if how in ("semi", "anti"):
+            rows += [(key, i)] * (bool(matches) == (how == "semi"))
+        else:
+            rows += [(key, i, j) for j in matches or [None] * (how != "inner")]
+    alone = [(key, None, j) for j, key in enumerate(right) if key is None or key not in left]
+    return rows + alone * (how == "outer")
+
+
+def check(left, right, how, stored, many=True):
+    a = {"k": pa.array(left, stored), "i": np.arange(len(left))}
+    b = {"key": pa.array(right, stored), "j": np.arange(len(right))}
+    joined = sp.join(sp.read(a, block_rows=150), b, {"k": "key"}, how, many=many)
+    assert list(zip(*as_dict(joined).values(), strict=True)) == nested_loops(left, right, how)
+    return joined
+
+
+KEYS = st.lists(st.sampled_from([None, "", "a", "b", "c"]), max_size=8)
+
+
+@settings(max_examples=30)
+@given(KEYS, KEYS, st.sampled_from(HOWS))
+def test_any_small_tables(left, right, how):
+    check(left, right, how, pa.string())
+
+
+@pytest.mark.parametrize("how", HOWS)
+@pytest.mark.parametrize("many", [False, True])
+def test_large_tables(either_way, how, many):
+    rng = np.random.default_rng(0)
+    left = [None, *rng.integers(0, 900, 700).tolist(), None]
+    right = [None, *rng.choice(900, 600, replace=many).tolist(), None]
+    joined = check(left, right, how, pa.int32(), many)
+    assert joined.matches.matched == len(nested_loops(left, right, "semi"))
+    assert joined.match_rate == joined.matches.matched / 702
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ([1] * 3000 + [None] * 2000, list(range(900))),
+        ([1, 5000, 2], [1] * 3000 + [None] * 2000),
+        ([1] * 100 + [2], [1] * 100 + list(range(3, 300))),
+    ],
+    ids=["left", "right", "both"],
+)
+def test_no_bucket_is_overfilled_by_a_common_key(monkeypatch, left, right):
+    both = len(left) == 101
+    monkeypatch.setattr(buckets, "BUCKET_BYTES", 2400 if both else 8000)
+    left, right = (left[25:], right[25:]) if both else (left, right)
+    sizes, fragments = [], buckets.Bucket.fragments
+
+    def measured(bucket):
+        parts = fragments(bucket)
+        sizes.append(sum(map(len, parts)))
+        return parts
+
+    monkeypatch.setattr(buckets.Bucket, "fragments", measured)
+    check(left, right, "left", pa.int64())
+    assert 0 < max(sizes) < 600
+
+
+def test_types_survive(either_way):
+    table = sp.read(of_every_type(80))
+    keys = {"key": np.arange(80)}
+    for joined in (sp.join(keys, table, "key"), sp.join(table, {"key": range(900)}, "key")):
+        assert_same(joined, table)
+        assert [c.kind for c in joined.schema.values()] == [c.kind for c in table.schema.values()]
+        assert list(joined.to_pandas()["size"].cat.categories) == ["S", "M", "L"]
+    assert sp.join({"key": [-1]}, table, "key", "outer").to_arrow().schema.types == [
+        column.type for column in table.schema.values()
+    ]
+
+
+def test_keys_of_several_columns_and_widths(either_way):
+    noon = [datetime(2020, 1, 1, 12)]
+    a = {"n": pa.array([1, 2], pa.int8()), "t": pa.array(noon * 2, pa.timestamp("s"))}
+    b = {"n": range(2, 400), "t": pa.array(noon * 398, pa.timestamp("ns")), "x": range(398)}
+    assert as_dict(sp.join(a, b, ["n", "t"]))["x"] == [None, 0]
+    assert as_dict(sp.join(a, b, ["n", "t"], "outer"))["n"] == list(range(1, 400))
+
+
+def test_growth_must_be_asked_for(either_way):
+    right = {"k": [*range(500), 7], "x": range(501)}
+    with refused("k = 7", "many=True"):
+        sp.join({"k": [1, 7]}, right, "k")
+    assert sp.join({"k": [1, 8]}, right, "k").count() == 2
+
+
+def test_clashing_names():
+    a, b = {"k": [1], "x": [2]}, {"k": [1], "x": [3], "y": [4]}
+    with refused("'x'", "suffix"):
+        sp.join(a, b, "k")
+    assert as_dict(sp.join(a, b, "k", suffix="_b")) == a | {"x_b": [3], "y": [4]}
+    with refused("'x_b'", "another suffix"):
+        sp.join(a | {"x_b": [0]}, b, "k", suffix="_b")
+    crossed = sp.join(a, {"x": [5], "k": [6]}, {"k": "x"}, "outer", "_b")
+    assert as_dict(crossed) == {"k": [1, 5], "x": [2, None], "k_b": [None, 6]}
+
+
+@pytest.mark.parametrize("other", ["1", 1.0, True, date(2020, 1, 1)])
+def test_keys_of_different_types(other):
+    with refused("'k'", "int64", "types="):
+        sp.join({"k": [1]}, {"k": [other]}, "k")
+
+
+def test_bad_arguments():
+    with refused("right table", "'k'"):
+        sp.join({"k": [1]}, {"key": [1]}, "k")
+    with refused("'cross'"):
+        sp.join({"k": [1]}, {"k": [1]}, "k", "cross")
+
+
+def test_no_input_is_overwritten(file):
+    a, b = file("k,x\n1,2\n", "a.csv"), file("k,y\n1,3\n", "b.csv")
+    for result in (sp.join(a, b, "k"), sp.concat([a, b]), sp.join(a, sp.concat([a, b]), ["k", "x"])):
+        with refused("would replace the input"):
+            sp.Scale().fit_transform(result).write(b, overwrite=True)
+
+
+def test_concat():
+    parts = [sp.sample({"x": range(50)}, 2), {"c": ["a"], "x": [0.5]}, {"c": ["b"]}]
+    expected = {"x": [*as_dict(parts[0])["x"], 0.5, None], "c": [None, None, "a", "b"]}
+    assert as_dict(sp.concat(parts)) == expected
+    assert sp.sample(sp.concat(parts), 3).count() == 3
+    with refused("'x'", "table 2"):
+        sp.concat([{"x": [1]}, {"x": ["a"]}])
+    for wrong in ([], "a.csv", {"x": [1]}):
+        with refused("list"):
+            sp.concat(wrong)
