@@ -39,6 +39,7 @@ _HOMES = {
         "Discretize",
         "DropMissing",
         "Impute",
+        "Join",
         "NaiveBayes",
         "NeighborsClassifier",
         "OneHot",
@@ -94,6 +95,7 @@ if TYPE_CHECKING:
     from scaleprep.steps import Discretize as Discretize
     from scaleprep.steps import DropMissing as DropMissing
     from scaleprep.steps import Impute as Impute
+    from scaleprep.steps import Join as Join
     from scaleprep.steps import NaiveBayes as NaiveBayes
     from scaleprep.steps import NeighborsClassifier as NeighborsClassifier
     from scaleprep.steps import OneHot as OneHot

@@ -20,7 +20,7 @@ from scaleprep.formats.files import File, PathLike, find
 from scaleprep.formats.output import Destination
 from scaleprep.formats.sinks import Shape
 from scaleprep.formats.source import Options
-from scaleprep.reading import Declarations, Reader
+from scaleprep.reading import Declarations, Reader, Training, as_declared
 from scaleprep.schema import KINDS, Kind, Schema, Value, require_columns
 from scaleprep.selectors import Columns, as_names, as_selector
 from scaleprep.summaries import Rows
@@ -62,6 +62,12 @@ class Dataset:
         self, plan: Plan, carried: Iterable[str] = (), joined: Iterable[File] = ()
     ) -> "Dataset":
         return Dataset(self._reader, plan, self._carried.union(carried), [*self._joined, *joined])
+
+    def _like(self, training: Training) -> "Dataset":
+        """The same rows, read as the training data was."""
+        if self._derived is None:
+            return Dataset(self._reader.like(training))
+        return self._with(as_declared(self._plan, training.wanted()))
 
     @property
     def _files(self) -> list[File]:

@@ -1,6 +1,6 @@
 """Steps in a row, fitted together."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from scaleprep.selectors import as_names
 from scaleprep.steps.base import Step, step_from_plain
 from scaleprep.steps.chain import ALL, Chain, Link, Transformer
 from scaleprep.steps.classifier import Classifier, predicted
+from scaleprep.steps.join import give_inputs
 
 
 class Pipeline(Transformer):
@@ -71,8 +72,10 @@ class Pipeline(Transformer):
         return f"Pipeline({self.steps!r}{f', keep={self.keep!r}' if self.keep else ''})"
 
 
-def load(path: PathLike) -> Any:
+def load(path: PathLike, *, inputs: Mapping[str, Data] | None = None) -> Any:
     """Open a fitted pipeline or step that `save` wrote. No code in the file is ever run.
+
+    `inputs` replaces the tables of `Join` steps, by name.
 
     >>> import tempfile, scaleprep as sp
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -95,6 +98,8 @@ def load(path: PathLike) -> Any:
         raise store.damaged(path, error) from None
     except ScaleprepError as error:
         raise ScaleprepError(f"{path} may be from a newer release of scaleprep. {error}") from None
+    for own in (steps, [link.step for link in links]):
+        give_inputs(own, inputs or {})
     return loaded
 
 

@@ -10,12 +10,12 @@ from io import TextIOWrapper
 
 from cyclopts import CycloptsError
 
-from scaleprep.cli import mining, models, pipelines, reduction, selection, tables
+from scaleprep.cli import mining, models, pipelines, reduction, relational, selection, tables
 from scaleprep.cli.shared import app
 from scaleprep.errors import ScaleprepError
 from scaleprep.views.terminal import printable
 
-__all__ = ["main", "mining", "models", "pipelines", "reduction", "run", "selection", "tables"]
+__all__ = ["main", "mining", "models", "pipelines", "reduction", "relational", "run", "selection", "tables"]
 
 
 def run(arguments: Sequence[str]) -> int:

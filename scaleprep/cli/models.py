@@ -8,6 +8,7 @@ import scaleprep as sp
 from scaleprep.cli.shared import (
     READING,
     RUNNING,
+    Inputs,
     Json,
     OptionalOutput,
     Output,
@@ -15,6 +16,7 @@ from scaleprep.cli.shared import (
     Running,
     Texts,
     app,
+    assigned,
     print_json,
     sources,
     split,
@@ -42,6 +44,7 @@ def train(
     folds: int | None = None,
     save: Annotated[str | None, Parameter(name=["--save", "--output", "-o"])] = None,
     overwrite: bool = False,
+    inputs: Inputs = None,
     json: Json = False,
     reading: Reading = READING,
     running: Running = RUNNING,
@@ -68,14 +71,14 @@ def train(
 
     if recipe is None and data and data[0].endswith(".toml"):
         recipe, data = data[0], data[1:]
-    loaded = sp.Recipe.load(recipe) if recipe else sp.Recipe(sp.Pipeline([]), None, {})
+    loaded = sp.Recipe.load(recipe, inputs=assigned(inputs)) if recipe else sp.Recipe(sp.Pipeline([]), None, {})
     if (target := target or loaded.target) is None:
         raise ScaleprepError("Name the column of classes with --target.")
     given = {"estimator": estimator, "combine": combine, "members": members, "k": k, "seed": seed}
     arguments = {name: value for name, value in given.items() if value is not None}
     model = _ending_in(loaded.pipeline, classifier, arguments, split(keep) or [])
     with running.applied():
-        dataset = loaded.read(sources(data), **reading.options())
+        dataset = loaded.read(list(data) or None, **reading.options())
         if save is not None:
             store.require_replaceable(dataset._destination(save, False, overwrite))
         scores = (
@@ -119,6 +122,7 @@ def predict(
     output: Output,
     probabilities: bool = False,
     overwrite: bool = False,
+    inputs: Inputs = None,
     json: Json = False,
     reading: Reading = READING,
     running: Running = RUNNING,
@@ -135,7 +139,7 @@ def predict(
     """
     from scaleprep.steps.classifier import predicted
 
-    fitted = sp.load(model)
+    fitted = sp.load(model, inputs=assigned(inputs))
     with running.applied():
         dataset = sp.read(sources(data), **reading.options())
         check_output(dataset, output, overwrite)
@@ -150,6 +154,7 @@ def evaluate(
     *data: str,
     output: OptionalOutput = None,
     overwrite: bool = False,
+    inputs: Inputs = None,
     json: Json = False,
     reading: Reading = READING,
     running: Running = RUNNING,
@@ -163,7 +168,7 @@ def evaluate(
         overwrite: Replace the output if it exists.
         json: Print JSON.
     """
-    fitted = sp.load(model)
+    fitted = sp.load(model, inputs=assigned(inputs))
     with running.applied():
         dataset = sp.read(sources(data), **reading.options())
         if output is not None:

@@ -11,12 +11,14 @@ import scaleprep as sp
 from scaleprep.cli.shared import (
     READING,
     RUNNING,
+    Inputs,
     Json,
     OptionalOutput,
     Output,
     Reading,
     Running,
     app,
+    assigned,
     print_json,
     sources,
 )
@@ -37,6 +39,7 @@ def run(
     output: OptionalOutput = None,
     save: str | None = None,
     overwrite: bool = False,
+    inputs: Inputs = None,
     json: Json = False,
     reading: Reading = READING,
     running: Running = RUNNING,
@@ -45,15 +48,15 @@ def run(
 
     Args:
         recipe: A TOML file of steps.
-        data: Files, folders, globs or URLs.
+        data: Files, folders, globs or URLs, unless the recipe names its data.
         output: Write the result to this file or folder.
         save: Save the fitted pipeline here, for apply.
         overwrite: Replace the output and the saved pipeline if they exist.
         json: Print JSON.
     """
-    loaded = sp.Recipe.load(recipe)
+    loaded = sp.Recipe.load(recipe, inputs=assigned(inputs))
     with running.applied():
-        dataset = loaded.read(sources(data), **reading.options())
+        dataset = loaded.read(list(data) or None, **reading.options())
         written = fit_and_write(loaded, dataset, output, save, overwrite)
     if json:
         print_json(loaded.pipeline.summary().to_dict() | written)
@@ -96,6 +99,7 @@ def apply(
     *data: str,
     output: Output,
     overwrite: bool = False,
+    inputs: Inputs = None,
     json: Json = False,
     reading: Reading = READING,
     running: Running = RUNNING,
@@ -109,7 +113,7 @@ def apply(
         overwrite: Replace the output if it exists.
         json: Print JSON.
     """
-    fitted = sp.load(pipeline)
+    fitted = sp.load(pipeline, inputs=assigned(inputs))
     with running.applied():
         dataset = sp.read(sources(data), **reading.options())
         check_output(dataset, output, overwrite)
@@ -122,6 +126,7 @@ def explain(
     recipe: str,
     /,
     *data: str,
+    inputs: Inputs = None,
     json: Json = False,
     reading: Reading = READING,
     running: Running = RUNNING,
@@ -130,12 +135,12 @@ def explain(
 
     Args:
         recipe: A TOML file of steps.
-        data: Files, folders, globs or URLs.
+        data: Files, folders, globs or URLs, unless the recipe names its data.
         json: Print JSON.
     """
-    loaded = sp.Recipe.load(recipe)
+    loaded = sp.Recipe.load(recipe, inputs=assigned(inputs))
     with running.applied():
-        dataset = loaded.read(sources(data), **reading.options())
+        dataset = loaded.read(list(data) or None, **reading.options())
         report = loaded.pipeline.explain(dataset, loaded.target)
     if json:
         print_json(report.to_dict())

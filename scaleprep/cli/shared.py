@@ -24,6 +24,12 @@ app = App(
 Texts = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, json_list=False)]
 Output = Annotated[str, Parameter(name=["--output", "-o"])]
 OptionalOutput = Annotated[str | None, Parameter(name=["--output", "-o"])]
+Inputs = Annotated[
+    list[str] | None,
+    Parameter(
+        name="--input", json_list=False, help="NAME=PATH replaces a named table. Repeat it for more."
+    ),
+]
 Json = Annotated[bool, Parameter(name="--json")]
 
 
@@ -32,6 +38,16 @@ def split(values: list[str] | None) -> list[str] | None:
     if values is None:
         return None
     return [part.replace("\\,", ",") for value in values for part in re.split(r"(?<!\\),", value)]
+
+
+def assigned(entries: list[str] | None, usage: str = "--input takes NAME=PATH") -> dict[str, str]:
+    found: dict[str, str] = {}
+    for entry in entries or ():
+        name, _, value = entry.partition("=")
+        if not name or not value or name in found:
+            raise ScaleprepError(f"{usage}, each name once, not {entry!r}.")
+        found[name] = value
+    return found
 
 
 @Parameter(name="*", group=Group("Reading", sort_key=1))
@@ -75,6 +91,25 @@ class Reading:
         given = asdict(self) | {"columns": split(self.columns), "names": split(self.names)}
         given |= {"types": self._types(), "missing": self._missing()}
         return {name: value for name, value in given.items() if value is not None}
+
+    def each(self, paths: list[str]) -> "list[sp.Dataset]":
+        """Several tables. An option that names a column applies to those that have it."""
+        from scaleprep.schema import require_columns
+
+        options = self.options()
+        by_column = {key: options.pop(key) for key in ("columns", "types", "missing") if key in options}
+        headers = [["*", *sp.read(path, **options)._names] for path in paths]
+        for given in by_column.values():
+            require_columns(given, (name for header in headers for name in header))
+
+        def within(header: list[str], given: Any) -> Any:
+            names = [name for name in given if name in header]
+            return names if isinstance(given, list) else {name: given[name] for name in names}
+
+        return [
+            sp.read(path, **options, **{key: within(header, one) for key, one in by_column.items()})
+            for path, header in zip(paths, headers, strict=True)
+        ]
 
     def _types(self) -> dict[str, Any] | None:
         types: dict[str, Any] = {}

@@ -41,15 +41,11 @@ class Lookup:
     def inputs(self) -> tuple[str, ...]:
         return tuple(key.left for key in self.keys)
 
-    def groups(self, values: Sequence[pa.Array]) -> Ints:
-        return self.index.find([key.values(one) for key, one in zip(self.keys, values, strict=True)])
-
-    def only_rows(self, *values: pa.Array) -> pa.Array:
-        """The one right row of each key, or null."""
-        groups = self.groups(values)
-        if self.index.repeats and len(repeated := np.flatnonzero(self.index.sizes[groups] > 1)):
+    def groups(self, values: Sequence[pa.Array], once: bool = False) -> Ints:
+        groups = self.index.find([k.values(one) for k, one in zip(self.keys, values, strict=True)])
+        if once and self.index.repeats and len(repeated := np.flatnonzero(self.index.sizes[groups] > 1)):
             raise growth(values, (key.right for key in self.keys), int(repeated[0]))
-        return self.index.first_rows(groups)
+        return groups
 
     def operations(self, how: How) -> list[Operation]:
         """The join, where no row has several matches."""
@@ -61,7 +57,7 @@ class Lookup:
         return [arrays.wrap((self.groups(values) >= 0) == if_matched)]
 
     def _looked_up(self, *values: pa.Array) -> list[pa.Array]:
-        rows = self.only_rows(*values)
+        rows = self.index.first_rows(self.groups(values, once=True))
         return [_compact(column.take(rows)) for column in self.values]
 
     def repeating(self, left: Plan, how: How) -> Plan:
@@ -82,19 +78,20 @@ class Lookup:
 @dataclass(frozen=True)
 class _Matched(Rows):
     lookup: Lookup
+    once: bool
 
     @property
     def columns(self) -> tuple[str, ...]:
         return self.lookup.inputs
 
     def update(self, state: int, block: Block) -> int:
-        rows = self.lookup.only_rows(*(block[name] for name in self.columns))
-        return state + len(rows) - int(rows.null_count)
+        groups = self.lookup.groups([block[name] for name in self.columns], self.once)
+        return state + int(np.count_nonzero(groups >= 0))
 
 
-def count_matches(lookup: Lookup) -> Learner[int]:
-    """How many rows have a match. One that has several is an error."""
-    matched: int = yield _Matched(lookup)
+def count_matches(lookup: Lookup, once: bool = True) -> Learner[int]:
+    """How many rows have a match. If they may match only `once`, more is an error."""
+    matched: int = yield _Matched(lookup, once)
     return matched
 
 

@@ -7,6 +7,7 @@ from scaleprep.steps.discretize import Discretize
 from scaleprep.steps.drop_missing import DropMissing
 from scaleprep.steps.encode import OneHot
 from scaleprep.steps.impute import Impute
+from scaleprep.steps.join import Join
 from scaleprep.steps.misclassified import RemoveMisclassified
 from scaleprep.steps.outliers import Outliers
 from scaleprep.steps.pca import PCA
@@ -22,6 +23,7 @@ __all__ = [
     "Discretize",
     "DropMissing",
     "Impute",
+    "Join",
     "NaiveBayes",
     "NeighborsClassifier",
     "OneHot",

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from scaleprep.engine.plan import Operation
 from scaleprep.errors import ScaleprepError, unknown
+from scaleprep.formats.files import File
 from scaleprep.schema import Column, Kind, Spelling, holds_numbers
 from scaleprep.selectors import Columns, OfKind, Selector, as_selector
 from scaleprep.steps.chain import ALL, Context, Learned, Transformer
@@ -78,6 +79,10 @@ class Step(Transformer):
 
     def consults(self, learned: Mapping[str, Learned]) -> Sequence[str]:
         """The columns beside its own that `transform` reads."""
+        return ()
+
+    def files(self) -> Sequence[File]:
+        """The files that it reads beside the data, which no output may replace."""
         return ()
 
     def stored(self, learned: Learned) -> Learned:

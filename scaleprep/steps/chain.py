@@ -15,7 +15,7 @@ from scaleprep.engine.numbering import numbered
 from scaleprep.engine.plan import Operation, Plan
 from scaleprep.engine.program import Program
 from scaleprep.errors import NotFitted, ScaleprepError, listing
-from scaleprep.formats.files import PathLike
+from scaleprep.formats.files import File, PathLike
 from scaleprep.formats.output import Destination
 from scaleprep.formats.source import Options
 from scaleprep.reading import Training, as_declared
@@ -71,6 +71,10 @@ class Chain:
     def carried(self) -> list[str]:
         return [*self.keep, *([] if self.target is None else [self.target])]
 
+    @property
+    def files(self) -> list[File]:
+        return [file for link in self.links for file in link.step.files()]
+
     def alone(self, index: int) -> "Chain":
         """One link as a chain. Only the first was fitted on the files as they are."""
         link = self.links[index]
@@ -79,16 +83,12 @@ class Chain:
 
     def conformed(self, data: Dataset) -> Dataset:
         """The data as the training data was read, with its columns in that order."""
-        trained, reader = self.training.schema, data._reader
+        trained = self.training.schema
         used = {name: None for link in self.links for name in link.reads if name in trained}
-        training = replace(self.training, used=frozenset(used))
-        if data._derived is None:
-            data = Dataset(reader.like(training))
+        data = data._like(replace(self.training, used=frozenset(used)))
         plan = data._plan
-        if data._derived is not None:
-            plan = as_declared(plan, training.wanted())
         order = dict.fromkeys([*(name for name in trained if name in plan.schema), *plan.schema])
-        return data._with(plan.select(order))
+        return data._with(plan.select(order), joined=self.files)
 
     def apply(self, data: Dataset) -> Dataset:
         data = self.conformed(data)
@@ -239,7 +239,7 @@ class Transformer(ABC):
         )
         training = _training(data, links, target)
         self._adopt(Chain(links, training, target, len(passes), tuple(self._keep)))
-        return data._with(outcome.plan, self._chain.carried)
+        return data._with(outcome.plan, self._chain.carried, self._chain.files)
 
     def transform(self, data: Data) -> Dataset:
         """Apply what was learned, lazily. Files are read as the training data was.

@@ -2,11 +2,13 @@
 
 import dask
 import dask.dataframe as dd
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
 import scaleprep as sp
 from scaleprep.cli import run
+from scaleprep.engine import buckets
 from tests.helpers import assert_same, mixed, refused
 
 RECIPE = """
@@ -117,6 +119,25 @@ def test_a_cluster_classifies_and_selects_alike(cluster, tiny_tasks, monkeypatch
     on_threads = predicted()
     with Client(cluster):
         for pair in zip(on_threads, predicted(), strict=True):
+            assert_same(*pair, 1e-9)
+
+
+def test_joins_and_groups_on_a_cluster(cluster, monkeypatch):
+    monkeypatch.setattr(buckets, "BUCKET_BYTES", 20_000)
+    data, other = mixed(400), {"count": np.arange(3000) % 1500, "x": np.arange(3000)}
+
+    def results():
+        tables = [
+            sp.join(data, other, "count", many=True),
+            sp.deduplicate(sp.concat([data, data]), ["color", "normal"]),
+            sp.aggregate(data, "color", mean="mean(normal)", last="last(rank)"),
+            sp.Join({"color": ["red"], "x": [1]}, "color", "inner").fit_transform(data),
+        ]
+        return [table.to_arrow() for table in tables]
+
+    on_threads = results()
+    with Client(cluster):
+        for pair in zip(on_threads, results(), strict=True):
             assert_same(*pair, 1e-9)
 
 

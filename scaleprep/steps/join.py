@@ -1,0 +1,221 @@
+"""Adding the columns of another table."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass, replace
+from inspect import signature
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from scaleprep.config import MB
+from scaleprep.dataset import Dataset, read
+from scaleprep.engine.buckets import size_of
+from scaleprep.engine.plan import Operation
+from scaleprep.errors import ScaleprepError, listing, unknown
+from scaleprep.formats.files import File
+from scaleprep.formats.source import Options
+from scaleprep.reading import Training
+from scaleprep.relational.broadcast import Lookup, count_matches
+from scaleprep.relational.exchange import block_of
+from scaleprep.relational.sides import Key, On, added_names, key_names, require_present
+from scaleprep.schema import Column, Schema
+from scaleprep.selectors import OfKind, Selector, as_selector
+from scaleprep.steps.base import Step
+from scaleprep.steps.chain import ALL, Context, Learned
+from scaleprep.summaries import Learner, Rows, together
+from scaleprep.summaries.base import asking
+
+MOST_BYTES = 128 * MB
+READ_OPTIONS = list(signature(read).parameters)[1:]
+
+
+@dataclass(eq=False, repr=False)
+class Join(Step):
+    """Add the columns of the one row of another table that shares each row's key.
+
+    What is saved names the table's files, which are read again. `load(path, inputs={name: table})`
+    replaces them. A table that has no files is saved whole.
+
+    Args:
+        table: Anything that `read` takes, of up to 128 MB in memory.
+        on: The key's columns, or `{name here: name there}`. They may be among those kept.
+        how: "inner" also drops the training rows that have no match. "semi" does only that, and
+            "anti" the opposite. `transform` drops no rows.
+        suffix: Added to those of the table's names that are taken.
+        name: What the table is called. The default is its file's name, up to the first dot.
+        read: The options of `read`, for the table.
+        columns: The table's columns to add. The default is all but the key.
+
+    >>> step = Join({"carrier": ["AA"], "airline": ["American"]}, on="carrier")
+    >>> step.fit_transform({"carrier": ["AA", "ZZ"]}).to_arrow().to_pydict(), step.match_rate_
+    ({'carrier': ['AA', 'ZZ'], 'airline': ['American', None]}, 0.5)
+    """
+
+    table: Any
+    on: On
+    how: Literal["left", "inner", "semi", "anti"] = "left"
+    _: KW_ONLY
+    suffix: str | None = None
+    name: str | None = None
+    read: dict[str, Any] | None = None
+
+    waits = True
+
+    def __post_init__(self) -> None:
+        table = self.table
+        super().__post_init__()
+        self.table = table  # Checking went by `arguments`, which has only its paths.
+        key_names(self.on)
+        for option in self.read or ():
+            if option not in READ_OPTIONS:
+                raise unknown("read option", option, READ_OPTIONS)
+        if self.name is None:
+            parts = re.split(r"[/\\]", re.sub(r"[?#].*", "", next(iter(self._paths), "")))
+            stems = [part.split(".")[0] for part in parts if not re.search(r"[*@:]", part)]
+            self.name = next(filter(None, reversed(stems)), "table")
+        self._lookup: Lookup | None = None
+        self._opened: Dataset | None = None
+
+    @property
+    def match_rate_(self) -> float:
+        """The share of the training rows that found a match."""
+        return float(self._chain.links[0].learned[ALL]["effect"]["matched"])
+
+    @property
+    def selector(self) -> Selector:
+        return OfKind(())
+
+    @property
+    def _paths(self) -> list[str]:
+        table = self.table
+        if isinstance(table, Dataset):
+            return [] if table._derived else [str(file) for file in table._files]
+        paths = table if isinstance(table, list | tuple) else [table]
+        return [os.fspath(path) for path in paths if isinstance(path, str | os.PathLike)]
+
+    @property
+    def _right(self) -> Dataset:
+        if self.table is None:
+            raise ScaleprepError(
+                f"The address of the table {self.name!r} was not saved, since it may hold a "
+                f"credential. Give it with --input {self.name}=PATH, or inputs= when loading."
+            )
+        if self._opened is None:
+            options = {} if isinstance(self.table, Dataset) else self.read or {}
+            try:
+                self._opened = read(self.table, **options)
+            except ScaleprepError as error:
+                raise ScaleprepError(
+                    f"Cannot open the table {self.name!r} to join it. {error} To use another, give "
+                    f"--input {self.name}=PATH, or inputs= when loading."
+                ) from None
+        return self._opened
+
+    def files(self) -> Sequence[File]:
+        return self._right._files
+
+    def consults(self, learned: Mapping[str, Learned]) -> Sequence[str]:
+        return list(key_names(self.on))
+
+    def learn_all(self, columns: Sequence[Column], context: Context) -> Learner[dict[str, Learned]]:
+        pairs, right = key_names(self.on), self._right
+        require_present(pairs, context.schema, "the left table")
+        require_present(pairs.values(), right._names, f"the table {self.name!r}")
+        if context.target and context.target.name in pairs:
+            raise ScaleprepError(
+                f"Joining on the target {context.target.name!r} would give it away. Use another key."
+            )
+        chosen = right.schema.names
+        if self.columns is not None:
+            chosen = [column.name for column in as_selector(self.columns).select(right.schema)]
+        names = added_names(context.schema, chosen if self._adds else (), pairs, self.suffix)
+        learned: Learned = {
+            "keys": Schema(context.schema[name] for name in pairs),
+            "schema": Schema(right.schema[name] for name in [*pairs.values(), *names]),
+            "names": names,
+            "read": asdict(right._reader.options),
+        }
+        self._lookup = self._looked_up(right, learned, strict=True)
+        rows, matched = yield from together([asking(Rows()), count_matches(self._lookup, self._adds)])
+        return {ALL: learned | {"effect": {"matched": matched / max(rows, 1)}}}
+
+    @property
+    def _adds(self) -> bool:
+        return self.how in ("left", "inner")
+
+    def _looked_up(self, right: Dataset, learned: Learned, strict: bool) -> Lookup:
+        if lacking := [name for name in learned["schema"] if name not in right.schema]:
+            raise ScaleprepError(
+                f"The table {self.name!r} lacks {listing(lacking)}, which the pipeline was fitted "
+                "on. Add what is missing, or fit again without it."
+            )
+        plan = right._plan.select(learned["schema"])
+        if (size := size_of(plan)[1]) > MOST_BYTES:
+            raise ScaleprepError(
+                f"The table {self.name!r} takes {size // MB:,} MB in memory, and a Join step holds "
+                f"up to {MOST_BYTES // MB} MB. Choose fewer of its columns, or join it beforehand "
+                "with sp.join or scaleprep join, which have no limit."
+            )
+        keys = [
+            Key.of(learned["keys"][ours], plan.schema[theirs], strict=strict)
+            for ours, theirs in key_names(self.on).items()
+        ]
+        return Lookup(plan, keys, learned["names"])
+
+    def operations(
+        self, columns: Sequence[Column], learned: Mapping[str, Learned] | None, training: bool
+    ) -> list[Operation]:
+        if self._lookup is None:
+            if learned is None:
+                return self._outline(columns)
+            own = learned[ALL]
+            trained = Training(own["schema"], Options(**own["read"]), True, frozenset(own["schema"]))
+            self._lookup = self._looked_up(self._right._like(trained), own, strict=False)
+        operations = self._lookup.operations(self.how if training else "left")
+        return operations if learned else [replace(one, function=None) for one in operations]
+
+    def _outline(self, columns: Sequence[Column]) -> list[Operation]:
+        """The names that it may add, from the header alone."""
+        taken, keys = {column.name for column in columns}, key_names(self.on).values()
+        others = [name for name in self._right._names if self._adds and name not in keys]
+        names = (name + (self.suffix or "") * (name in taken) for name in others)
+        return [Operation((), tuple(Column(name, pa.null(), "numeric") for name in names), None)]
+
+    def stored(self, learned: Learned) -> Learned:
+        if self._paths or self.table is None:
+            return learned
+        rows = self._right._with(self._right._plan.select(learned["schema"])).to_arrow()
+        return learned | {"rows": block_of(rows).columns}
+
+    def restored(self, stored: Learned) -> Learned:
+        if "rows" in stored:
+            self.table, self.read = pa.table(stored["rows"]), None
+        return {key: value for key, value in stored.items() if key != "rows"}
+
+    def shown(self, learned: Learned) -> dict[str, Any]:
+        return {"table": self.name, "on": list(learned["keys"]), "columns": len(learned["names"])}
+
+    def arguments(self, *, changed_only: bool = False) -> dict[str, Any]:
+        """With the table as its paths, or as None if it has none that are safe to keep or show."""
+        paths = [path if "://" in path else _absolute(path) for path in self._paths]
+        if any("://" in path and re.search(r"[?@#]", path) for path in paths):
+            paths = []
+        table = paths[0] if len(paths) == 1 else paths or None
+        return super().arguments(changed_only=changed_only) | {"table": table}
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
+
+
+def give_inputs(steps: Sequence[Step], inputs: Mapping[str, Any]) -> None:
+    """Replace the tables of these names."""
+    joins = [step for step in steps if isinstance(step, Join)]
+    for name, table in inputs.items():
+        named = [step for step in joins if step.name == name]
+        if not named:
+            raise unknown("input", name, (str(step.name) for step in joins))
+        for step in named:
+            step.table = table
