@@ -1,6 +1,6 @@
 """Pipelines written as TOML."""
 
-import os
+import posixpath
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -60,12 +60,14 @@ class Recipe:
             )
         text = Text.of(file, None).head(MOST_BYTES).decode("utf-8-sig", "replace")
         try:
-            return cls.parse(text, inputs=inputs, folder=os.path.dirname(str(file)))
+            return cls.parse(text, inputs=inputs, folder=posixpath.dirname(str(file)))
         except ScaleprepError as error:
             raise ScaleprepError(f"In {file}: {error}") from None
 
     @classmethod
-    def parse(cls, text: str, *, inputs: Mapping[str, Any] | None = None, folder: str = "") -> "Recipe":
+    def parse(
+        cls, text: str, *, inputs: Mapping[str, Any] | None = None, folder: str = ""
+    ) -> "Recipe":
         """Check a recipe's steps, arguments and options. Columns are checked when data is given.
 
         `inputs` replaces the paths of the tables that it names. Its own start from `folder`.
@@ -140,7 +142,7 @@ class _Tables:
     def _located(self, path: Any) -> Any:
         if isinstance(checked("the recipe", "path", path, str | list[str]), list):
             return [self._located(one) for one in path]
-        return path if "://" in path else os.path.join(self.folder, os.path.expanduser(path))
+        return path if "://" in path or path[:1] == "~" else posixpath.join(self.folder, path)
 
 
 def _read_options(heading: str, options: dict[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,17 @@ from scaleprep.cli.shared import app
 from scaleprep.errors import ScaleprepError
 from scaleprep.views.terminal import printable
 
-__all__ = ["main", "mining", "models", "pipelines", "reduction", "relational", "run", "selection", "tables"]
+__all__ = [
+    "main",
+    "mining",
+    "models",
+    "pipelines",
+    "reduction",
+    "relational",
+    "run",
+    "selection",
+    "tables",
+]
 
 
 def run(arguments: Sequence[str]) -> int:

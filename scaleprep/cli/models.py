@@ -71,7 +71,11 @@ def train(
 
     if recipe is None and data and data[0].endswith(".toml"):
         recipe, data = data[0], data[1:]
-    loaded = sp.Recipe.load(recipe, inputs=assigned(inputs)) if recipe else sp.Recipe(sp.Pipeline([]), None, {})
+    loaded = (
+        sp.Recipe.load(recipe, inputs=assigned(inputs))
+        if recipe
+        else sp.Recipe(sp.Pipeline([]), None, {})
+    )
     if (target := target or loaded.target) is None:
         raise ScaleprepError("Name the column of classes with --target.")
     given = {"estimator": estimator, "combine": combine, "members": members, "k": k, "seed": seed}

@@ -27,7 +27,9 @@ OptionalOutput = Annotated[str | None, Parameter(name=["--output", "-o"])]
 Inputs = Annotated[
     list[str] | None,
     Parameter(
-        name="--input", json_list=False, help="NAME=PATH replaces a named table. Repeat it for more."
+        name="--input",
+        json_list=False,
+        help="NAME=PATH replaces a named table. Repeat it for more.",
     ),
 ]
 Json = Annotated[bool, Parameter(name="--json")]
@@ -97,7 +99,9 @@ class Reading:
         from scaleprep.schema import require_columns
 
         options = self.options()
-        by_column = {key: options.pop(key) for key in ("columns", "types", "missing") if key in options}
+        by_column = {
+            key: options.pop(key) for key in ("columns", "types", "missing") if key in options
+        }
         headers = [["*", *sp.read(path, **options)._names] for path in paths]
         for given in by_column.values():
             require_columns(given, (name for header in headers for name in header))

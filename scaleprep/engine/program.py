@@ -136,7 +136,7 @@ def _samples_by_id(actions: Sequence[Operation | _Look]) -> list[Operation]:
     for action in actions:
         if isinstance(action, _Look):
             break
-        if action.random and not action.inputs:
+        if action.random and action.filters and not action.inputs:
             found.append(action)
         if action.repeats:
             break

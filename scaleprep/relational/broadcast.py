@@ -43,7 +43,11 @@ class Lookup:
 
     def groups(self, values: Sequence[pa.Array], once: bool = False) -> Ints:
         groups = self.index.find([k.values(one) for k, one in zip(self.keys, values, strict=True)])
-        if once and self.index.repeats and len(repeated := np.flatnonzero(self.index.sizes[groups] > 1)):
+        if (
+            once
+            and self.index.repeats
+            and len(repeated := np.flatnonzero(self.index.sizes[groups] > 1))
+        ):
             raise growth(values, (key.right for key in self.keys), int(repeated[0]))
         return groups
 
@@ -71,7 +75,10 @@ class Lookup:
             step = rows_per_bucket(16 + left.nbytes / len(block) + self.row_bytes)
             groups = self.groups([block[name] for name in self.inputs])
             for ours, theirs in self.index.pairs(groups, np.full(len(block), keep_all), step):
-                added = {c.name: _compact(v.take(theirs)) for c, v in zip(self.added, self.values, strict=True)}
+                added = {
+                    c.name: _compact(v.take(theirs))
+                    for c, v in zip(self.added, self.values, strict=True)
+                }
                 yield pa.table(block.take(ours).columns | added)
 
 

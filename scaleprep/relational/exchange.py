@@ -94,7 +94,10 @@ def in_order(
 def _by_place(
     schema: Schema, edges: Floats, order: Sequence[str], others: int, block: Block
 ) -> Iterator[tuple[pa.Table, Ints]]:
-    yield table_of(block.columns, schema), edges.searchsorted(place_of(block, order, others), "right")
+    yield (
+        table_of(block.columns, schema),
+        edges.searchsorted(place_of(block, order, others), "right"),
+    )
 
 
 def _sorting(rows: pa.Table, order: Sequence[str]) -> pa.Array:

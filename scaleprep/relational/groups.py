@@ -113,7 +113,9 @@ def _rounded(plan: Plan, keys: Sequence[str], period: Period) -> Plan:
             "in types=."
         )
     return plan.then(
-        Operation((c.name,), (replace(c, spelling=Spelling(), levels=None),), partial(_floor, period))
+        Operation(
+            (c.name,), (replace(c, spelling=Spelling(), levels=None),), partial(_floor, period)
+        )
         for c in times
     )
 
@@ -139,7 +141,9 @@ def _floor(period: Period, values: pa.Array) -> list[pa.Array]:
 def _with_sources(plan: Plan, keys: Sequence[str], calls: Sequence[_Call]) -> Plan:
     """Distinct values follow as rows of their own, in a column that is missing for all others."""
     extra = [
-        distinct(plan.select(names), names).copied({call.column: call.source}).select([*keys, call.source])
+        distinct(plan.select(names), names)
+        .copied({call.column: call.source})
+        .select([*keys, call.source])
         for call in dict.fromkeys(calls)
         if call.distinct and (names := list(dict.fromkeys([*keys, call.column])))
     ]

@@ -94,7 +94,9 @@ def join(
     if filters:
         plan = _filtered(left._plan, right._plan, keys, how)
     else:
-        plan = _widened(left._plan, right._plan, keys, names, "left" if how == "outer" else how, many)
+        plan = _widened(
+            left._plan, right._plan, keys, names, "left" if how == "outer" else how, many
+        )
     if how == "outer":
         plan = stacked([plan, _unmatched(left._plan, right._plan, keys, names)])
     carried = (new for old, new in names.items() if old in right._carried)

@@ -23,7 +23,9 @@ def comparable(values: pa.Array) -> pa.Array:
 
 
 def absent(values: pa.Array) -> Flags:
-    if not values.null_count and not pa.types.is_floating(getattr(values.type, "value_type", values.type)):
+    if not values.null_count and not pa.types.is_floating(
+        getattr(values.type, "value_type", values.type)
+    ):
         return np.zeros(len(values), bool)
     return arrays.flags(arrays.is_missing(arrays.decoded(values)))
 

@@ -11,7 +11,6 @@ from scaleprep.formats.conform import converted, widened
 from scaleprep.schema import (
     Column,
     Schema,
-    Spelling,
     is_bytes,
     is_text,
     require_columns,
@@ -102,11 +101,19 @@ def _family(stored: pa.DataType) -> object:
             return test
     if pa.types.is_timestamp(stored):
         return "timestamp", bool(stored.tz)
-    return "duration" if pa.types.is_duration(stored) else "time" if pa.types.is_time(stored) else stored
+    return (
+        "duration"
+        if pa.types.is_duration(stored)
+        else "time"
+        if pa.types.is_time(stored)
+        else stored
+    )
 
 
 def growth(keys: Sequence[pa.Array], names: Iterable[str], row: int) -> ScaleprepError:
-    spelt = (f"{name} = {listing([one[row].as_py()])}" for name, one in zip(names, keys, strict=True))
+    spelt = (
+        f"{name} = {listing([one[row].as_py()])}" for name, one in zip(names, keys, strict=True)
+    )
     return ScaleprepError(
         f"The right table has several rows with {', '.join(spelt)}, so the join would repeat left "
         "rows. Deduplicate or aggregate it, or join on more columns. To repeat them, give "

@@ -18,7 +18,7 @@ from scaleprep.errors import NotFitted, ScaleprepError, listing
 from scaleprep.formats.files import File, PathLike
 from scaleprep.formats.output import Destination
 from scaleprep.formats.source import Options
-from scaleprep.reading import Training, as_declared
+from scaleprep.reading import Training
 from scaleprep.schema import Column, Schema, require_columns
 from scaleprep.selectors import column_name
 from scaleprep.summaries import Learner

@@ -14,7 +14,7 @@ from scaleprep.dataset import Dataset, read
 from scaleprep.engine.buckets import size_of
 from scaleprep.engine.plan import Operation
 from scaleprep.errors import ScaleprepError, listing, unknown
-from scaleprep.formats.files import File
+from scaleprep.formats.files import File, locate
 from scaleprep.formats.source import Options
 from scaleprep.reading import Training
 from scaleprep.relational.broadcast import Lookup, count_matches
@@ -125,7 +125,7 @@ class Join(Step):
         require_present(pairs.values(), right._names, f"the table {self.name!r}")
         if context.target and context.target.name in pairs:
             raise ScaleprepError(
-                f"Joining on the target {context.target.name!r} would give it away. Use another key."
+                f"Joining on the target {context.target.name!r} would give it away. Use another."
             )
         chosen = right.schema.names
         if self.columns is not None:
@@ -138,7 +138,9 @@ class Join(Step):
             "read": asdict(right._reader.options),
         }
         self._lookup = self._looked_up(right, learned, strict=True)
-        rows, matched = yield from together([asking(Rows()), count_matches(self._lookup, self._adds)])
+        rows, matched = yield from together(
+            [asking(Rows()), count_matches(self._lookup, self._adds)]
+        )
         return {ALL: learned | {"effect": {"matched": matched / max(rows, 1)}}}
 
     @property
@@ -171,7 +173,9 @@ class Join(Step):
             if learned is None:
                 return self._outline(columns)
             own = learned[ALL]
-            trained = Training(own["schema"], Options(**own["read"]), True, frozenset(own["schema"]))
+            trained = Training(
+                own["schema"], Options(**own["read"]), True, frozenset(own["schema"])
+            )
             self._lookup = self._looked_up(self._right._like(trained), own, strict=False)
         operations = self._lookup.operations(self.how if training else "left")
         return operations if learned else [replace(one, function=None) for one in operations]
@@ -199,15 +203,11 @@ class Join(Step):
 
     def arguments(self, *, changed_only: bool = False) -> dict[str, Any]:
         """With the table as its paths, or as None if it has none that are safe to keep or show."""
-        paths = [path if "://" in path else _absolute(path) for path in self._paths]
+        paths = [path if "://" in path else locate(path)[1] for path in self._paths]
         if any("://" in path and re.search(r"[?@#]", path) for path in paths):
             paths = []
         table = paths[0] if len(paths) == 1 else paths or None
         return super().arguments(changed_only=changed_only) | {"table": table}
-
-
-def _absolute(path: str) -> str:
-    return os.path.abspath(os.path.expanduser(path))
 
 
 def give_inputs(steps: Sequence[Step], inputs: Mapping[str, Any]) -> None:

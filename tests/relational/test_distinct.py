@@ -49,6 +49,14 @@ def test_types_survive(either_way):
     assert list(result.to_pandas()["size"].cat.categories) == ["S", "M", "L"]
 
 
+@pytest.mark.parametrize("name", ["table.parquet", "table.csv"])
+def test_files_are_read_whole(either_way, tmp_path, name):
+    table = {"k": [f"k{i % 300}" for i in range(500)], "i": list(range(500))}
+    sp.read(table).write(path := tmp_path / name)
+    assert as_dict(firsts := sp.deduplicate(path, "k"))["i"] == list(range(300))
+    assert as_dict(sp.join(path, firsts, "k", suffix="0"))["i0"] == [i % 300 for i in range(500)]
+
+
 def test_equal_hashes_are_not_equal_rows(either_way, monkeypatch):
     monkeypatch.setattr(hashing, "of_keys", lambda keys: np.zeros(len(keys[0]), np.uint64))
     table = {"x": ["b", None, "a", "b", "a", None] * 50}

@@ -90,7 +90,9 @@ def test_a_saved_join_names_its_table(planes, file, tmp_path, monkeypatch):
         sp.load(saved).transform(FLIGHTS)
 
 
-@pytest.mark.parametrize("url", ["memory://me:hunter2@host/planes.csv", "memory://planes.csv?k=hunter2"])
+@pytest.mark.parametrize(
+    "url", ["memory://me:hunter2@host/planes.csv", "memory://planes.csv?k=hunter2"]
+)
 def test_credentials_are_not_saved(planes, tmp_path, url):
     import fsspec
 
@@ -118,7 +120,8 @@ def test_what_a_step_refuses(planes, monkeypatch):
 
 def test_a_recipe_finds_its_inputs_beside_it(planes, file, tmp_path, capsys):
     flights = file("tail,late\n01,0\n07,1\n", "flights.csv")
-    text = 'data = "flights.csv"\n[inputs]\nfleet = "planes.csv"\n[[join]]\ntable = "fleet"\non = "tail"'
+    text = 'data = "flights.csv"\n[inputs]\nfleet = "planes.csv"\n'
+    text += '[[join]]\ntable = "fleet"\non = "tail"'
     recipe, saved, out = file(text, "recipe.toml"), tmp_path / "p.scaleprep", tmp_path / "out.csv"
     other = file("tail;year;seats\n07;1;2\n", "other.csv")
     assert command("run", recipe, "-o", out, "--save", saved) == 0
@@ -162,6 +165,9 @@ def test_the_commands(planes, file, tmp_path, capsys):
     assert printed("concat", sales, planes, *out)["rows"] == 5
     assert printed("deduplicate", sales, "--on", "plane", *out)["removed"] == 1
     monthly = ["aggregate", sales, "--by", "day", "--every", "month", "-m", "total=sum(n)"]
-    assert printed(*monthly) == [{"day": "2024-01-01", "total": 3}, {"day": "2024-02-01", "total": 4}]
+    assert printed(*monthly) == [
+        {"day": "2024-01-01", "total": 3},
+        {"day": "2024-02-01", "total": 4},
+    ]
     assert command(*monthly) == 0
     assert command("join", sales, planes, "--on", "plane=tail", "-o", planes, "--overwrite") == 1

@@ -133,7 +133,11 @@ def test_bad_arguments():
 
 def test_no_input_is_overwritten(file):
     a, b = file("k,x\n1,2\n", "a.csv"), file("k,y\n1,3\n", "b.csv")
-    for result in (sp.join(a, b, "k"), sp.concat([a, b]), sp.join(a, sp.concat([a, b]), ["k", "x"])):
+    for result in (
+        sp.join(a, b, "k"),
+        sp.concat([a, b]),
+        sp.join(a, sp.concat([a, b]), ["k", "x"]),
+    ):
         with refused("would replace the input"):
             sp.Scale().fit_transform(result).write(b, overwrite=True)
 
