@@ -36,8 +36,11 @@ _HOMES = {
         "PCA",
         "Balance",
         "Cluster",
+        "DateParts",
         "Discretize",
         "DropMissing",
+        "Encode",
+        "Hash",
         "Impute",
         "Join",
         "NaiveBayes",
@@ -50,6 +53,8 @@ _HOMES = {
         "Scale",
         "SelectAttributes",
         "Smooth",
+        "TargetEncode",
+        "Thermometer",
         "condense",
     ],
 }
@@ -92,8 +97,11 @@ if TYPE_CHECKING:
     from scaleprep.steps import PCA as PCA
     from scaleprep.steps import Balance as Balance
     from scaleprep.steps import Cluster as Cluster
+    from scaleprep.steps import DateParts as DateParts
     from scaleprep.steps import Discretize as Discretize
     from scaleprep.steps import DropMissing as DropMissing
+    from scaleprep.steps import Encode as Encode
+    from scaleprep.steps import Hash as Hash
     from scaleprep.steps import Impute as Impute
     from scaleprep.steps import Join as Join
     from scaleprep.steps import NaiveBayes as NaiveBayes
@@ -106,6 +114,8 @@ if TYPE_CHECKING:
     from scaleprep.steps import Scale as Scale
     from scaleprep.steps import SelectAttributes as SelectAttributes
     from scaleprep.steps import Smooth as Smooth
+    from scaleprep.steps import TargetEncode as TargetEncode
+    from scaleprep.steps import Thermometer as Thermometer
     from scaleprep.steps import condense as condense
 else:
     __all__ = sorted(_HOME_OF)

@@ -1,20 +1,26 @@
 """Steps in a row, fitted together."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scaleprep import store
 from scaleprep.dataset import Data, Dataset, read
-from scaleprep.errors import ScaleprepError
+from scaleprep.errors import LeakWarning, ScaleprepError
 from scaleprep.formats.files import PathLike
 from scaleprep.formats.source import Options
 from scaleprep.reading import Training
 from scaleprep.selectors import as_names
+from scaleprep.steps.balance import Balance
 from scaleprep.steps.base import Step, step_from_plain
 from scaleprep.steps.chain import ALL, Chain, Link, Transformer
 from scaleprep.steps.classifier import Classifier, predicted
 from scaleprep.steps.join import give_inputs
+from scaleprep.steps.target_encode import TargetEncode
+
+if TYPE_CHECKING:
+    from scaleprep.adapter import PipelineTransformer
 
 
 class Pipeline(Transformer):
@@ -41,10 +47,19 @@ class Pipeline(Transformer):
                 raise ScaleprepError(
                     f"A pipeline is a list of steps such as sp.Scale(), and {step!r} is not one."
                 )
-        if len(set(self.steps)) < len(self.steps):
+        if len(set(map(id, self.steps))) < len(self.steps):
             raise ScaleprepError("A step is in the pipeline twice. Make a new one for each place.")
         if any(isinstance(step, Classifier) for step in self.steps[:-1]):
             raise ScaleprepError("A classifier can only end a pipeline. Move it after the steps.")
+        copied = False
+        for step in self.steps:
+            copied |= isinstance(step, Balance) and step.method == "over"
+            if copied and isinstance(step, TargetEncode):
+                advice = (
+                    "Copies of a row fall into different folds, so TargetEncode would give the "
+                    "target away. Put it before Balance."
+                )
+                warnings.warn(LeakWarning(advice), stacklevel=2)
 
     def predict(self, data: Data, probabilities: bool = False) -> Dataset:
         """The data as it was given, with the `prediction` of the classifier that ends the pipeline.
@@ -56,6 +71,22 @@ class Pipeline(Transformer):
         {'x': [None, 10], 'prediction': ['a', 'b']}
         """
         return predicted(self._chain, read(data), probabilities)
+
+    def to_sklearn(self) -> "PipelineTransformer":
+        """A copy as a scikit-learn transformer of arrays and data frames, fitted if this is.
+
+        >>> import scaleprep as sp
+        >>> prep = Pipeline([sp.Impute("median"), sp.Scale("minmax")]).to_sklearn()
+        >>> prep.fit_transform([[0.0], [None], [1.0], [4.0]]).ravel().tolist()
+        [0.0, 0.25, 0.25, 1.0]
+        """
+        from scaleprep.adapter import PipelineTransformer
+
+        return PipelineTransformer.of(self)
+
+    def _copy(self) -> "Pipeline":
+        """The same steps, not fitted."""
+        return Pipeline(map(replace, self.steps), keep=self.keep)
 
     @property
     def _steps(self) -> list[Step]:
@@ -97,7 +128,10 @@ def load(path: PathLike, *, inputs: Mapping[str, Data] | None = None) -> Any:
     except store.MALFORMED as error:
         raise store.damaged(path, error) from None
     except ScaleprepError as error:
-        raise ScaleprepError(f"{path} may be from a newer release of scaleprep. {error}") from None
+        raise ScaleprepError(
+            f"{path} may be from a newer release of scaleprep, or have a step of your own that is "
+            f"not imported yet. {error}"
+        ) from None
     for own in (steps, [link.step for link in links]):
         give_inputs(own, inputs or {})
     return loaded

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from scaleprep import arrays
@@ -104,7 +105,10 @@ def _typed(operation: Operation, schema: Schema) -> Operation:
     """Find the outputs' types by running on no rows, so that they are stated nowhere else."""
     if operation.function is None or operation.filters:
         return operation
-    samples = operation.function(*(pa.nulls(0, schema[name].type) for name in operation.inputs))
+    ids = [np.empty(0, np.int64)] if operation.random else []
+    samples = operation.function(
+        *ids, *(pa.nulls(0, schema[name].type) for name in operation.inputs)
+    )
     outputs = tuple(
         column
         if is_text(column.type) and is_text(sample.type)

@@ -3,6 +3,8 @@
 from scaleprep.steps.balance import Balance
 from scaleprep.steps.classifiers import NaiveBayes, NeighborsClassifier, PartitionedClassifier
 from scaleprep.steps.cluster import Cluster, condense
+from scaleprep.steps.codes import Encode, Hash, Thermometer
+from scaleprep.steps.dates import DateParts
 from scaleprep.steps.discretize import Discretize
 from scaleprep.steps.drop_missing import DropMissing
 from scaleprep.steps.encode import OneHot
@@ -15,13 +17,17 @@ from scaleprep.steps.repair import Repair
 from scaleprep.steps.scale import Scale
 from scaleprep.steps.select import SelectAttributes
 from scaleprep.steps.smooth import Smooth
+from scaleprep.steps.target_encode import TargetEncode
 
 __all__ = [
     "PCA",
     "Balance",
     "Cluster",
+    "DateParts",
     "Discretize",
     "DropMissing",
+    "Encode",
+    "Hash",
     "Impute",
     "Join",
     "NaiveBayes",
@@ -34,5 +40,7 @@ __all__ = [
     "Scale",
     "SelectAttributes",
     "Smooth",
+    "TargetEncode",
+    "Thermometer",
     "condense",
 ]

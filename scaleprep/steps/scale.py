@@ -13,11 +13,15 @@ from scaleprep import arrays
 from scaleprep.dataset import Data, Dataset, read
 from scaleprep.engine.plan import Operation
 from scaleprep.errors import ScaleprepError
+from scaleprep.kernels import Floats
+from scaleprep.kernels.encoding import interpolate
 from scaleprep.learners.quantiles import finite_quantiles
 from scaleprep.schema import Column, holds_numbers, require_columns
 from scaleprep.steps.base import Step
 from scaleprep.steps.chain import Learned, accepted
-from scaleprep.summaries import Learner, Measures, Moments, Ranks
+from scaleprep.summaries import Learner, Measures, Moments, Ranks, Sketch
+
+MOST_KNOTS = 1001
 
 
 @dataclass(eq=False, repr=False)
@@ -27,6 +31,7 @@ class Scale(Step):
     Args:
         method: "standard" takes the mean and the standard deviation (dividing by n), "minmax" the
             least value and the range, and "robust" the median and the interquartile range.
+            "quantile" instead gives each value's share of the ranks, from 0 to 1.
         columns: Names or a selector. The default is all numeric columns.
 
     >>> scale = Scale("standard")
@@ -36,24 +41,31 @@ class Scale(Step):
     ({'x': 3.0}, {'x': 1.0})
     """
 
-    method: Literal["standard", "minmax", "robust"] = "standard"
+    method: Literal["standard", "minmax", "robust", "quantile"] = "standard"
 
     other_kinds = ("boolean", "ordinal")
 
     @property
     def centers_(self) -> dict[str, float]:
         """What is subtracted from each column."""
-        return self._each("center")
+        return self._each("center") if self.method != "quantile" else {}
 
     @property
     def scales_(self) -> dict[str, float]:
         """What each column is then divided by."""
-        return self._each("scale")
+        return self._each("scale") if self.method != "quantile" else {}
+
+    @property
+    def quantiles_(self) -> dict[str, Floats]:
+        """For "quantile", each column's values at evenly spaced ranks."""
+        return self._each("quantiles") if self.method == "quantile" else {}
 
     def takes(self, column: Column) -> bool:
         return super().takes(column) and holds_numbers(column.type)
 
     def learn(self, column: Column) -> Learner[Learned]:
+        if self.method == "quantile":
+            return (yield from _even_quantiles(column.name))
         rest = 0.0
         if self.method == "standard":
             moments: Measures = yield Moments(column.name)
@@ -65,11 +77,7 @@ class Scale(Step):
             spread = yield from finite_quantiles(column.name, shares)
             low, center, high = spread.values.tolist() or (0.0, 0.0, 0.0)
             scale = high - low
-        if not math.isfinite(scale):
-            raise ScaleprepError(
-                f"The range of {column.name!r} is too wide for a float. List its extreme values in "
-                "missing=, or clip them first."
-            )
+        _require_finite(column.name, scale)
         learned = {
             "center": center,
             "scale": float(scale) or 1.0,
@@ -81,6 +89,8 @@ class Scale(Step):
         return [replace(column, kind="numeric", levels=None)]
 
     def apply(self, learned: Learned, values: pa.Array) -> Sequence[pa.Array]:
+        if self.method == "quantile":
+            return [_like(_shares(learned["knots"], arrays.floats(values)), values)]
         numbers, center = arrays.view(values), learned["center"]
         out = arrays.allocate(len(numbers), np.float64)
         with np.errstate(all="ignore"):
@@ -96,7 +106,28 @@ class Scale(Step):
         return [_like(out, values)]
 
     def carries(self) -> tuple[type, ...]:
-        return (Ranks, Moments)
+        return (Ranks,) if self.method == "quantile" else (Ranks, Moments)
+
+    def stored(self, learned: Learned) -> Learned:
+        return {key: value for key, value in learned.items() if key != "knots"}
+
+    def restored(self, stored: Learned) -> Learned:
+        if self.method != "quantile":
+            return stored
+        quantiles = np.sort(np.asarray(stored["quantiles"], np.float64).ravel())
+        if not 0 < len(quantiles) <= MOST_KNOTS or not np.isfinite(quantiles).all():
+            raise ValueError("the quantiles are not a short list of numbers")
+        return stored | {"knots": _knots(quantiles)}
+
+    def shown(self, learned: Learned) -> dict[str, Any]:
+        if self.method != "quantile":
+            return super().shown(learned)
+        quantiles = learned["quantiles"].tolist()
+        return {
+            "min": quantiles[0],
+            "median": quantiles[(len(quantiles) - 1) // 2],
+            "max": quantiles[-1],
+        }
 
     def carry(self, learned: Learned, column: Column, result: Any) -> Any:
         if not isinstance(result, Measures):
@@ -121,7 +152,50 @@ class Scale(Step):
         return data._with(data._plan.then(operations))
 
 
+def _require_finite(name: str, scale: float) -> None:
+    if not math.isfinite(scale):
+        raise ScaleprepError(
+            f"The range of {name!r} is too wide for a float. List its extreme values in "
+            "missing=, or clip them first."
+        )
+
+
+def _even_quantiles(name: str) -> Learner[Learned]:
+    sketch: Sketch = yield Ranks(name)
+    quantiles = np.zeros(1)
+    if count := len(sketch.finite_ranks):
+        ranks = np.linspace(1, count, min(count, MOST_KNOTS)).round()
+        spread = yield from finite_quantiles(name, ((ranks - 0.5) / count).tolist())
+        quantiles = np.sort(spread.values.astype(np.float64))
+    width = float(quantiles[-1]) - float(quantiles[0])
+    _require_finite(name, width)
+    return {"quantiles": quantiles, "knots": _knots(quantiles), "effect": {"no_spread": not width}}
+
+
+def _knots(quantiles: Floats) -> Floats:
+    """What `interpolate` takes. Ties get the middle of their shares, but the ends get 0 and 1."""
+    values, firsts, counts = np.unique(quantiles, return_index=True, return_counts=True)
+    shares = np.linspace(0, 1, len(quantiles))
+    before, after = shares[firsts], shares[firsts + counts - 1]
+    middle = (before + after) / 2
+    middle[-1], middle[0] = 1, 0
+    return np.column_stack([values, before, middle, after])
+
+
+def _shares(knots: Floats, numbers: Floats) -> Floats:
+    out, below = (
+        arrays.allocate(len(numbers), np.float64),
+        arrays.bin_codes(numbers, knots[:, 0].copy()),
+    )
+    interpolate(numbers, below, knots, out)
+    return out
+
+
 def _unscaled(learned: Learned, values: pa.Array) -> list[pa.Array]:
+    if (quantiles := learned.get("quantiles")) is not None:
+        shares = arrays.floats(values)
+        numbers = np.interp(shares, np.linspace(0, 1, len(quantiles)), quantiles)
+        return [_like(np.where(np.isnan(shares), np.nan, numbers), values)]
     with np.errstate(all="ignore"):
         return [_like(arrays.floats(values) * learned["scale"] + float(learned["center"]), values)]
 

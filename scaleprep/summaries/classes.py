@@ -27,7 +27,7 @@ def not_classes(target: str, why: str) -> ScaleprepError:
 
 
 @dataclass
-class _Coder:
+class Coder:
     """Numbers for values, in the order in which they are met."""
 
     numbering: hashing.Numbering = field(default_factory=hashing.Numbering)
@@ -89,8 +89,8 @@ class PerClass:
 @dataclass
 class _Counting:
     moments: Floats
-    tables: list[tuple[_Coder, Ints] | None]
-    classes: _Coder = field(default_factory=_Coder)
+    tables: list[tuple[Coder, Ints] | None]
+    classes: Coder = field(default_factory=Coder)
     counts: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     unlabelled: int = 0
 
@@ -109,7 +109,7 @@ class ByClass(Summary[_Counting | PerClass, PerClass]):
         return (self.target, *self.numbers, *self.categories)
 
     def empty(self) -> _Counting:
-        tables = [(_Coder(), np.zeros((1, 0), np.int64)) for _ in self.categories]
+        tables = [(Coder(), np.zeros((1, 0), np.int64)) for _ in self.categories]
         return _Counting(np.zeros((len(self.numbers), 4, 0)), list(tables))
 
     def update(self, state: _Counting | PerClass, block: Block) -> _Counting:
@@ -178,7 +178,7 @@ class ByClass(Summary[_Counting | PerClass, PerClass]):
         return PerClass(classes, counts, state.unlabelled, state.moments[..., order], tables)
 
 
-def _grown(state: _Counting, index: int) -> tuple[_Coder, Ints] | None:
+def _grown(state: _Counting, index: int) -> tuple[Coder, Ints] | None:
     entry = state.tables[index]
     assert entry is not None
     (coder, counts), classes = entry, len(state.classes)
