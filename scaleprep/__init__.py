@@ -18,7 +18,7 @@ _HOMES = {
     "dataset": ["Dataset", "read"],
     "errors": ["LeakWarning", "ScaleprepError"],
     "evaluation": ["cross_validate", "evaluate"],
-    "explore": ["histogram", "quantiles", "statistics"],
+    "explore": ["correlations", "histogram", "quantiles", "statistics"],
     "mining": [
         "association_rules",
         "forbidden_itemsets",
@@ -28,7 +28,7 @@ _HOMES = {
     ],
     "pipeline": ["Pipeline", "load"],
     "recipe": ["Recipe"],
-    "relational": ["aggregate", "concat", "deduplicate", "join"],
+    "relational": ["aggregate", "concat", "decompose", "deduplicate", "dependencies", "join"],
     "sampling": ["folds", "sample", "shuffle", "split"],
     "selection": ["rank"],
     "selectors": ["boolean", "matching", "named", "nominal", "numeric", "ordinal"],
@@ -68,6 +68,7 @@ if TYPE_CHECKING:
     from scaleprep.errors import ScaleprepError as ScaleprepError
     from scaleprep.evaluation import cross_validate as cross_validate
     from scaleprep.evaluation import evaluate as evaluate
+    from scaleprep.explore import correlations as correlations
     from scaleprep.explore import histogram as histogram
     from scaleprep.explore import quantiles as quantiles
     from scaleprep.explore import statistics as statistics
@@ -81,7 +82,9 @@ if TYPE_CHECKING:
     from scaleprep.recipe import Recipe as Recipe
     from scaleprep.relational import aggregate as aggregate
     from scaleprep.relational import concat as concat
+    from scaleprep.relational import decompose as decompose
     from scaleprep.relational import deduplicate as deduplicate
+    from scaleprep.relational import dependencies as dependencies
     from scaleprep.relational import join as join
     from scaleprep.sampling import folds as folds
     from scaleprep.sampling import sample as sample

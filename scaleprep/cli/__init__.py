@@ -10,7 +10,16 @@ from io import TextIOWrapper
 
 from cyclopts import CycloptsError
 
-from scaleprep.cli import mining, models, pipelines, reduction, relational, selection, tables
+from scaleprep.cli import (
+    mining,
+    models,
+    pipelines,
+    reduction,
+    relational,
+    relationships,
+    selection,
+    tables,
+)
 from scaleprep.cli.shared import app
 from scaleprep.errors import ScaleprepError
 from scaleprep.views.terminal import printable
@@ -22,6 +31,7 @@ __all__ = [
     "pipelines",
     "reduction",
     "relational",
+    "relationships",
     "run",
     "selection",
     "tables",

@@ -61,7 +61,7 @@ def rank(
 
     Args:
         data: Files, folders, globs or URLs.
-        target: The column of classes.
+        target: The column of classes or, for correlation, also a continuous one.
         method: The default is info_gain.
         output: Write the result to this file.
         overwrite: Replace the output if it exists.
@@ -79,8 +79,8 @@ def rank(
 @app.command
 def select(
     *data: str,
-    target: str,
-    method: Literal[Method, "cfs", "wrapper"] = "info_gain",
+    target: str | None = None,
+    method: Literal[Method, "cfs", "wrapper", "redundancy"] = "info_gain",
     k: Annotated[int | None, Parameter(name=["--k", "-k"])] = None,
     threshold: float | None = None,
     search: Literal["best_first", "forward", "backward", "genetic"] = "best_first",
@@ -98,10 +98,11 @@ def select(
 
     Args:
         data: Files, folders, globs or URLs.
-        target: The column of classes.
-        method: A way to rank (the default is info_gain), or to score subsets.
+        target: The column of classes. Only redundancy needs none.
+        method: A way to rank (the default is info_gain), to score subsets, or redundancy.
         k: Keep at most so many of the ranked columns.
-        threshold: Keep those that score above this. With neither, it is 0.
+        threshold: Keep those that score above this. With neither, it is 0. For redundancy,
+            the correlation at which a column goes, by default 0.95.
         search: For cfs and wrapper. The default is best_first.
         classifier: For wrapper: a step such as naive_bayes (the default), or one of scikit-learn's.
         keep: Columns to carry along, such as identifiers, separated by commas.

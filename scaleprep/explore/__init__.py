@@ -2,5 +2,6 @@
 
 from scaleprep.explore.bins import histogram
 from scaleprep.explore.numbers import quantiles, statistics
+from scaleprep.explore.pairs import correlations
 
-__all__ = ["histogram", "quantiles", "statistics"]
+__all__ = ["correlations", "histogram", "quantiles", "statistics"]

@@ -1,13 +1,15 @@
 """The commonest values of a column, however many distinct values it has."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from scaleprep import arrays
 from scaleprep.schema import Column, is_text
-from scaleprep.summaries import Counts, Learner, Missing, Ranks, Sketch, Tally
+from scaleprep.summaries import Counts, Learner, Missing, Ranks, Sketch, Tally, together
+from scaleprep.summaries.base import asking
 from scaleprep.summaries.draws import LeastKeys
 
 _PROBED = 1 << 14
@@ -29,6 +31,12 @@ def common_values(column: str, capacity: int = Counts.capacity) -> Learner[Tally
     return replace(tally, values=values, counts=tally.counts[common])
 
 
+def distinct_count(column: str) -> Learner[float]:
+    """Missing counts as a value. Past 16,384 values this is an estimate, off by about 1%."""
+    least = yield LeastKeys((column,), 0, _PROBED)
+    return len(least) if len(least) < _PROBED else (_PROBED - 1) * 2.0**64 / float(least[-1])
+
+
 def is_identifier(column: Column) -> Learner[bool]:
     """Whether whole numbers or text hardly ever repeat. Past 16,384 values that is an estimate."""
     if not is_text(column.type) and column.kind not in ("numeric", "nominal"):
@@ -37,8 +45,8 @@ def is_identifier(column: Column) -> Learner[bool]:
         sketch: Sketch = yield Ranks(column.name)
         if np.modf(sketch.finite_values)[0].any():
             return False
-    (missing, rows), least = yield [Missing(column.name), LeastKeys((column.name,), 0, _PROBED)]
-    distinct = len(least) if len(least) < _PROBED else (_PROBED - 1) * 2.0**64 / float(least[-1])
+    work: list[Learner[Any]] = [asking(Missing(column.name)), distinct_count(column.name)]
+    (missing, rows), distinct = yield from together(work)
     return bool(
         rows - missing >= _FEWEST_IDENTIFIED and distinct - (missing > 0) > 0.96 * (rows - missing)
     )

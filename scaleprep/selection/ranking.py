@@ -15,9 +15,11 @@ from scaleprep.kernels import Floats
 from scaleprep.learners.targets import required
 from scaleprep.schema import require_columns
 from scaleprep.selection import measures
+from scaleprep.selection.continuous import correlation_ranking
 from scaleprep.selection.relief import relieff
-from scaleprep.selection.survey import KINDS, Survey
+from scaleprep.selection.survey import KINDS, Survey, is_binned
 from scaleprep.selectors import Columns, OfKind, as_selector, column_name
+from scaleprep.summaries.classes import NotClasses
 from scaleprep.validation import at_least, checked, within
 
 Method = Literal[
@@ -45,7 +47,7 @@ def rank(
 
     Args:
         data: A Dataset, or anything that `read` takes.
-        target: The column of classes.
+        target: The column of classes or, for "correlation", also a continuous one.
         method: "info_gain", "gain_ratio", "symmetrical_uncertainty" and "chi_squared" first cut
             numbers by MDL. "correlation" is linear. "relieff" also sees columns that only matter
             together.
@@ -79,9 +81,13 @@ def rank(
             column.require_settled()
             chosen.append(column)
     plan = numbered(data._plan)
-    survey = learn(
-        plan, Survey.of(chosen, required(data.schema[target], "rank"), method == "correlation")
-    )
+    aim = required(data.schema[target], "rank")
+    try:
+        survey = learn(plan, Survey.of(chosen, aim, method == "correlation"))
+    except NotClasses:
+        if method != "correlation" or not is_binned(aim):
+            raise
+        return correlation_ranking(plan, chosen, target)
     salt = hashing.salt(seed, "relieff", plan.draws)
     return survey.ranking(scores_of(survey, method, missing_values, neighbors, probes, salt))
 

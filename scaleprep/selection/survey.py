@@ -78,16 +78,16 @@ class Survey:
         return uncounted or (column.name in self.identifiers and not is_binned(column))
 
     def ranking(self, scores: Floats) -> pa.Table:
-        order = np.argsort(-scores, kind="stable")
-        names = [self.columns[index].name for index in order]
-        notes = [self.note(name) for name in names]
-        noted = arrays.wrap(
-            np.arange(len(notes)), arrays.bitmap(np.array([bool(n) for n in notes]))
-        )
-        return pa.table(
-            {
-                "column": arrays.strings(names),
-                "score": arrays.wrap(scores[order], arrays.bitmap(~np.isnan(scores[order]))),
-                "note": arrays.strings([note or "" for note in notes]).take(noted),
-            }
-        )
+        names = [column.name for column in self.columns]
+        return ranking(names, scores, [self.note(name) for name in names])
+
+
+def ranking(names: Sequence[str], scores: Floats, notes: Sequence[str | None]) -> pa.Table:
+    """The table that `rank` gives, with the best first."""
+    noted = arrays.wrap(np.arange(len(notes)), arrays.bitmap(np.array([*map(bool, notes)], bool)))
+    table = {
+        "column": arrays.strings(names),
+        "score": arrays.wrap(scores, arrays.bitmap(~np.isnan(scores))),
+        "note": arrays.strings([note or "" for note in notes]).take(noted),
+    }
+    return pa.table(table).take(arrays.wrap(np.argsort(-scores, kind="stable")))

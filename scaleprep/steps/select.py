@@ -10,15 +10,16 @@ import pyarrow as pa
 
 from scaleprep import hashing
 from scaleprep.engine.plan import Operation
+from scaleprep.engine.planner import PlanOf
 from scaleprep.errors import LeakWarning, ScaleprepError
 from scaleprep.formats.memory import whole
 from scaleprep.kernels import Floats
 from scaleprep.learners.targets import required
 from scaleprep.schema import Column
-from scaleprep.selection import searches
+from scaleprep.selection import redundancy, searches
 from scaleprep.selection.cfs import Cfs
 from scaleprep.selection.ranking import Method, MissingValues, check_relief, scores_of
-from scaleprep.selection.survey import KINDS, Survey
+from scaleprep.selection.survey import KINDS, Survey, ranking
 from scaleprep.selection.wrapper import Wrapper
 from scaleprep.steps.base import Step
 from scaleprep.steps.chain import ALL, Context, Learned
@@ -31,14 +32,17 @@ from scaleprep.validation import at_least, within
 class SelectAttributes(Step):
     """Keep the best columns, and drop the others among `columns`. New data need not have those.
 
-    A column of labels that hardly repeat is always dropped, however well it scores.
+    By any method that uses the target, a column of labels that hardly repeat is dropped, however
+    well it scores.
 
     Args:
         method: A method of `rank`, with `missing_values`, `neighbors` and `probes` as there. Or
             "cfs", for columns that go with the class and not with each other; or "wrapper", for
-            those with which a classifier does best.
+            those with which a classifier does best; or "redundancy", which needs no target and
+            drops each column that is constant, or that a kept one determines or goes with.
         k: Keep at most so many of the ranked columns.
-        threshold: Keep those that score above this. With neither, the threshold is 0.
+        threshold: Keep those that score above this. With neither, the threshold is 0. For
+            "redundancy", the correlation at which a column goes, by default 0.95.
         search: For subsets: "best_first", "forward", "backward" or "genetic".
         locally_predictive: After CFS's search, add each column that goes with the class more than
             with any that is chosen.
@@ -55,7 +59,7 @@ class SelectAttributes(Step):
     ['sky', 'go']
     """
 
-    method: Literal[Method, "cfs", "wrapper"] = "info_gain"
+    method: Literal[Method, "cfs", "wrapper", "redundancy"] = "info_gain"
     _: KW_ONLY
     k: int | None = None
     threshold: float | None = None
@@ -79,6 +83,10 @@ class SelectAttributes(Step):
             raise ScaleprepError(
                 f"{self.method!r} finds its own number of columns. Leave out k and threshold."
             )
+        if self.method == "redundancy" and (self.k is not None or not 0 < self._closeness <= 1):
+            raise ScaleprepError(
+                "'redundancy' takes a threshold above 0 and up to 1, such as 0.9, and no k."
+            )
         if self.method != "wrapper" and self.classifier is not None:
             raise ScaleprepError("Only the method 'wrapper' takes a classifier.")
         at_least("k", 1 if self.k is None else self.k, 1)
@@ -94,7 +102,10 @@ class SelectAttributes(Step):
 
     @property
     def scores_(self) -> pa.Table:
-        """As `rank` gives them. After a search, each is the merit of that column alone."""
+        """As `rank` gives them. After a search, each is the merit of that column alone.
+
+        For "redundancy", it is 1 less the column's strongest tie to one that was kept before it.
+        """
         return pa.table(self._learned["scores"])
 
     @property
@@ -106,7 +117,18 @@ class SelectAttributes(Step):
     def _learned(self) -> Learned:
         return self._chain.links[0].learned[ALL]
 
+    @property
+    def _closeness(self) -> float:
+        return redundancy.THRESHOLD if self.threshold is None else self.threshold
+
     def learn_all(self, columns: Sequence[Column], context: Context) -> Learner[dict[str, Learned]]:
+        if self.method == "redundancy":
+            names = tuple(column.name for column in columns)
+            found = redundancy.overlaps((yield PlanOf(names)), self._closeness)
+            own = np.array([1 - found[name].strength for name in names])
+            reasons = [found[name].reason for name in names]
+            kept = [name for name in names if found[name].reason is None]
+            return _result(ranking(names, own, reasons), kept, [])
         target = required(context.target, "SelectAttributes")
         survey = yield from Survey.of(columns, target, self.method == "correlation")
         salt = hashing.salt(self.seed, "relieff", context.draws)
@@ -125,10 +147,7 @@ class SelectAttributes(Step):
         selected = [column.name for column in columns if column.name in chosen]
         if leaks := [name for name in survey.giveaways if name in selected]:
             warnings.warn(LeakWarning.about(leaks, target.name), stacklevel=2)
-        ranking = survey.ranking(scores)
-        learned = {"scores": {name: whole(ranking[name]) for name in ranking.column_names}}
-        effect = {"columns_dropped": len(columns) - len(selected)}
-        return {ALL: learned | {"selected": selected, "path": path, "effect": effect}}
+        return _result(survey.ranking(scores), selected, path)
 
     def _best(self, columns: Sequence[Column], usable: list[Column], scores: Floats) -> list[str]:
         least = self.threshold if self.threshold is not None else -np.inf if self.k else 0.0
@@ -176,3 +195,11 @@ class SelectAttributes(Step):
     def to_plain(self) -> dict[str, Any]:
         given = self.classifier is not None
         return super().to_plain() | ({"classifier": self._judge.to_plain()} if given else {})
+
+
+def _result(
+    scores: pa.Table, selected: list[str], path: list[dict[str, Any]]
+) -> dict[str, Learned]:
+    learned = {"scores": {name: whole(scores[name]) for name in scores.column_names}}
+    effect = {"columns_dropped": len(scores) - len(selected)}
+    return {ALL: learned | {"selected": selected, "path": path, "effect": effect}}

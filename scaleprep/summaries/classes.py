@@ -19,8 +19,12 @@ MOST_CLASSES = 1_000
 MOST_CELLS = 1 << 21
 
 
-def not_classes(target: str, why: str) -> ScaleprepError:
-    return ScaleprepError(
+class NotClasses(ScaleprepError):
+    """The target has too many values to be a column of classes."""
+
+
+def not_classes(target: str, why: str) -> NotClasses:
+    return NotClasses(
         f"The target {target!r} {why}, so it is continuous or an identifier, not a column of "
         "classes. Choose another, or bin it first with Discretize."
     )

@@ -35,6 +35,7 @@ STEPS = [
     sp.DateParts(),
     sp.OneHot(max_values=2, drop_first=True, columns=["color", "count", "flag"]),
     sp.Repair(0.4, max_size=2),
+    sp.SelectAttributes("redundancy"),
     sp.Join({"color": ["red", "blue"], "wavelength": [700, 470]}, on="color"),
 ]
 # These refuse missing values, and need some rows.

@@ -1,0 +1,235 @@
+"""Functional dependencies and keys: refuted on a sample if possible, else verified on all rows.
+
+A claim is that some columns, its left side, determine another or are a key. Its violations are the
+fewest rows that must go for it to hold. Any subset of the rows has no more, which is what lets a
+sample refute it.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+
+from scaleprep import arrays, hashing
+from scaleprep.block import Block
+from scaleprep.engine.buckets import BUCKET_BYTES, bucket_of, only_table, scattered
+from scaleprep.engine.graphs import Graph
+from scaleprep.engine.numbering import numbered
+from scaleprep.engine.plan import Operation, Plan
+from scaleprep.engine.planner import learn
+from scaleprep.errors import ScaleprepError
+from scaleprep.formats.memory import whole
+from scaleprep.formats.source import Piece, bundled
+from scaleprep.kernels import Ints
+from scaleprep.kernels.hashes import Hashes
+from scaleprep.schema import Column, Schema
+from scaleprep.summaries import Rows
+from scaleprep.summaries.base import asking
+from scaleprep.summaries.determined import Violations, combined, distinct_rows, violations
+from scaleprep.summaries.draws import Reservoir
+
+Left = tuple[str, ...]
+Claims = Mapping[Left, Sequence[str | None]]
+"""For each left side, the columns that it may determine. None is the claim that it is a key."""
+Verdicts = dict[Left, dict[str | None, int]]
+"""The claims that hold, with their violations."""
+MOST_CLAIMS = 2_000_000
+_SAMPLE_ROWS, _SAMPLE_CELLS, _FIRST_LOOK = 100_000, 4_000_000, 1_000
+_CELLS_PER_PASS, _LEAST_KEPT, _MOST_KEPT = 1 << 21, 1 << 12, 1 << 18
+_WITNESSES = 1 << 12
+_LOG_ODDS = math.log(1e12)
+
+
+@dataclass(frozen=True)
+class Dependency:
+    left: Left
+    right: str | None
+    """None if the left side is a key."""
+    error: float
+
+
+def discover(
+    plan: Plan, max_error: float, max_size: int, among: Sequence[str] | None = None
+) -> list[Dependency]:
+    """The minimal ones, with left sides from `among`. Those that follow from a key are left out."""
+    names = plan.schema.names
+    among = names if among is None else among
+    sizes = range(min(max_size, len(among)) + 1)
+    if sum(math.comb(len(among), size) for size in sizes) * len(names) > MOST_CLAIMS:
+        raise ScaleprepError(
+            f"{len(names):,} columns with up to {max_size} on the left give over {MOST_CLAIMS:,} "
+            "dependencies to try, the limit. Choose fewer columns, or a lower max_size."
+        )
+    if not names or not (judge := Judge.of(plan, max_error)).rows:
+        return []
+    found: list[Dependency] = []
+    open_claims: dict[Left, list[str | None]] = {}
+    for size in sizes:
+        claims = {left: _minimal(left, names, open_claims) for left in combinations(among, size)}
+        verdicts = judge.holding({left: own for left, own in claims.items() if own})
+        open_claims = {}
+        for left, own in claims.items():
+            held = verdicts.get(left, {})
+            held = {None: held[None]} if None in held else held
+            found += [Dependency(left, right, count / judge.rows) for right, count in held.items()]
+            open_claims[left] = [] if None in held else [one for one in own if one not in held]
+    return found
+
+
+def _minimal(left: Left, names: Sequence[str], still_open: Claims) -> list[str | None]:
+    """The claims that hold for no part of the left side."""
+    claims: list[str | None] = [*(name for name in names if name not in left), None]
+    for at in range(len(left)):
+        undecided = set(still_open[left[:at] + left[at + 1 :]])
+        claims = [claim for claim in claims if claim in undecided]
+    return claims
+
+
+@dataclass(frozen=True)
+class Judge:
+    plan: Plan
+    """Every column is replaced by its hashes."""
+    rows: int
+    sample: dict[str, Hashes]
+    max_error: float
+
+    @classmethod
+    def of(cls, plan: Plan, max_error: float) -> "Judge":
+        names = tuple(plan.schema)
+        plan = numbered(plan)
+        size = min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(names))
+        # Numbers are hashed once drawn, which is less work, and text before, which is less memory.
+        short = [name for name in names if pa.types.is_primitive(plan.schema[name].type)]
+        plan = _with_hashes(plan, [name for name in names if name not in short])
+        rows, drawn = learn(plan, asking([Rows(), Reservoir(names, size, 0)]))
+        cells = {name: whole(drawn[name]) for name in names if rows}
+        sample = {
+            n: hashing.of_keys([c]) if n in short else arrays.view(c) for n, c in cells.items()
+        }
+        return cls(_with_hashes(plan, short), rows, sample, max_error)
+
+    @property
+    def sampled(self) -> int:
+        return len(next(iter(self.sample.values()), ()))
+
+    @property
+    def allowed(self) -> int:
+        return math.floor(self.max_error * self.rows * (1 + 1e-12))
+
+    def holding(self, claims: Claims) -> Verdicts:
+        """Each stage drops the claims that it refutes, and settles those that it can."""
+        sampled = self.sampled
+        verdicts: Verdicts = {left: dict.fromkeys(own, 0) for left, own in claims.items()}
+        for rows in sorted({min(_FIRST_LOOK, sampled), min(10 * _FIRST_LOOK, sampled), sampled}):
+            looks = {left: self._on_sample(left, own, rows) for left, own in verdicts.items()}
+            verdicts = {left: own for left, own in looks.items() if own}
+        if sampled == self.rows:
+            return verdicts
+        unsettled = self._in_memory(verdicts, list(verdicts), {})
+        # A key settles all its claims, and only its own hashes need be shuffled to tell.
+        repeated, every_repeat = {}, set()
+        for left in [left for left in unsettled if self._is_nearly_key(left, verdicts[left])]:
+            counts, witnesses, complete = self._shuffled(left, ())
+            if counts[-1] <= self.allowed and (None in verdicts[left] or not counts[-1]):
+                verdicts[left] = dict.fromkeys(verdicts[left], int(counts[-1]))
+                unsettled.remove(left)
+                continue
+            verdicts[left].pop(None, None)
+            if verdicts[left]:
+                repeated[left] = hashing.Numbering()
+                repeated[left].add(witnesses)
+                every_repeat |= {left} if complete else set()
+        settled = every_repeat - set(self._in_memory(verdicts, list(repeated), repeated))
+        for left in unsettled:
+            if verdicts[left] and left not in settled:
+                counts = self._shuffled(left, _rights(verdicts[left]))[0]
+                verdicts[left] = _within(verdicts[left], counts, self.allowed)
+        return {left: own for left, own in verdicts.items() if own}
+
+    def _is_nearly_key(self, left: Left, claims: Mapping[str | None, int]) -> bool:
+        return None in claims or bool(self._on_sample(left, {None: 0}, self.sampled // 20))
+
+    def _on_sample(
+        self, left: Left, claims: Mapping[str | None, int], rows: int
+    ) -> dict[str | None, int]:
+        hashes = combined([self.sample[name][:rows] for name in left], rows)
+        counts = violations(hashes, [self.sample[name][:rows] for name in _rights(claims)])
+        # By Bernstein's inequality, a sample holds more of the rows that must go once in 10^12.
+        mean = self.max_error * rows
+        likely = mean + math.sqrt(2 * _LOG_ODDS * mean) + 2 * _LOG_ODDS / 3
+        return _within(
+            claims, counts, self.allowed if rows == self.rows else min(self.allowed, likely)
+        )
+
+    def _in_memory(
+        self, verdicts: Verdicts, lefts: list[Left], only: Mapping[Left, hashing.Numbering]
+    ) -> list[Left]:
+        """Count violations in as many groups as fit. Returns the left sides that had more."""
+        widths, unsettled = [len(verdicts[left]) + 2 for left in lefts], []
+        kept = min(max(_CELLS_PER_PASS // max(sum(widths), 1), _LEAST_KEPT), _MOST_KEPT)
+        for batch in bundled(lefts, [kept * width for width in widths], _CELLS_PER_PASS):
+            asked = [Violations(one, _rights(verdicts[one]), kept, only.get(one)) for one in batch]
+            for left, (counts, complete) in zip(
+                batch, learn(self.plan, asking(asked)), strict=True
+            ):
+                verdicts[left] = _within(verdicts[left], counts, self.allowed)
+                unsettled += [left] if verdicts[left] and not complete else []
+        return unsettled
+
+    def _shuffled(self, left: Left, rights: tuple[str, ...]) -> tuple[Ints, Hashes, bool]:
+        """The violations in all rows, some groups that repeat, and whether no others do."""
+        lines = [_hashed(str(at)) for at in range(1 + len(rights))]
+        schema = Schema([*lines, Column("count", pa.int64(), "numeric")])
+        buckets = 1 + self.rows * 8 * (len(schema) + 4) // BUCKET_BYTES
+        route = partial(_route, left, rights, buckets)
+        plan = scattered(self.plan.select([*left, *rights]), route, buckets, schema)
+        graph, count = Graph(), partial(_count, len(rights), 1 + _WITNESSES // buckets)
+        tasks = graph.over("verify", count, plan, [[piece] for piece in plan.source.pieces])
+        counts, witnesses, complete = zip(*graph.compute(tasks, "Verifying"), strict=True)
+        return np.sum(counts, axis=0), np.concatenate(witnesses), all(complete)
+
+
+def _with_hashes(plan: Plan, names: Sequence[str]) -> Plan:
+    return plan.then(Operation((name,), (_hashed(name),), _hashes) for name in names)
+
+
+def _hashed(name: str) -> Column:
+    return Column(name, pa.uint64(), "numeric")
+
+
+def _hashes(cells: pa.Array) -> list[pa.Array]:
+    return [arrays.wrap(hashing.of_keys([cells]))]
+
+
+def _rights(claims: Mapping[str | None, int]) -> tuple[str, ...]:
+    return tuple(name for name in claims if name is not None)
+
+
+def _within(claims: Mapping[str | None, int], counts: Ints, most: float) -> dict[str | None, int]:
+    found = zip([*_rights(claims), None], counts.tolist(), strict=True)
+    return {claim: count for claim, count in found if claim in claims and count <= most}
+
+
+def _route(
+    left: Left, rights: tuple[str, ...], buckets: int, block: Block
+) -> Iterator[tuple[pa.Table, Ints]]:
+    """Equal rows travel as one, so that a common value does not fill its bucket."""
+    hashes = combined([arrays.view(block[name]) for name in left], len(block))
+    lines, counts = distinct_rows([hashes, *(arrays.view(block[name]) for name in rights)])
+    columns = {str(at): arrays.wrap(line) for at, line in enumerate(lines)}
+    yield pa.table(columns | {"count": arrays.wrap(counts)}), bucket_of(lines[0], buckets)
+
+
+def _count(rights: int, most: int, _: int, pieces: list[Piece]) -> tuple[Ints, Hashes, bool]:
+    if (table := only_table(pieces)) is None:
+        return np.zeros(rights + 1, np.int64), np.empty(0, np.uint64), True
+    left, *lines, weights = (arrays.view(whole(column)) for column in table.columns)
+    if rights:
+        return violations(left, lines, weights), left[:0].copy(), False
+    (groups,), counts = distinct_rows([left], weights)
+    repeated = groups[counts > 1]
+    return np.array([counts.sum() - len(groups)]), repeated[:most].copy(), len(repeated) <= most
