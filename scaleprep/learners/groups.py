@@ -9,13 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scaleprep import arrays, hashing
-from scaleprep.kernels import Ints
-from scaleprep.kernels import groups as k
+from scaleprep.kernels import Floats, Ints
 from scaleprep.kernels.hashes import Codes
 from scaleprep.schema import Column
 from scaleprep.summaries import Learner
 from scaleprep.summaries.draws import Census, Strata
-from scaleprep.summaries.grouped import MOST_CELLS, Extents, Grouped, GroupHistograms
+from scaleprep.summaries.grouped import MOST_CELLS, Extents, Grouped, Narrowed
 
 _WIDEST, _NARROWEST = 13, 3
 
@@ -54,29 +53,31 @@ def group_medians(of: Grouped, extents: Extents) -> Learner[Ints]:
     cells over one deviation either side of the mean, where a median always lies.
     """
     window, ranks, first = extents.cells.copy(), (extents.counts + 1) // 2, True
+    # One array serves every pass, because the planner keeps each request until the fit ends.
+    windows = np.empty((of.count, 4), np.int64)
     while True:
         counts, lows, highs = window.T
         (active,) = np.nonzero((lows < highs) & (ranks > 1) & (ranks < counts))
         if not len(active):
             medians: Ints = np.where(ranks > 1, highs, lows)
             return medians
-        bits = int(np.clip((MOST_CELLS // len(active)).bit_length() - 1, _NARROWEST, _WIDEST))
+        worthwhile = min(MOST_CELLS // len(active), 32 * int(counts[active].max()))
+        bits = int(np.clip(worthwhile.bit_length() - 1, _NARROWEST, _WIDEST))
         spans = np.frexp((highs - lows)[active].view(np.uint64).astype(float))[1]
-        windows = np.tile(np.array([1, 0, 0, 0]), (of.count, 1))
+        windows[:] = 1, 0, 0, 0
         starts = np.arange(len(active)) << bits
         windows[active] = np.column_stack(
             [lows[active], highs[active], np.maximum(spans - bits, 0), starts]
         )
-        with np.errstate(all="ignore"):
-            reach = extents.deviations
-            grids = np.column_stack([extents.means - reach, (1 << bits) / (2 * reach)])
-        cells = yield GroupHistograms(
-            of, windows, grids if first else grids[:0], len(active), 1 << bits
-        )
-        upto, each = np.cumsum(cells[..., k.COUNT], axis=1), np.arange(len(active))
-        at = (upto >= ranks[active, None]).argmax(axis=1)
-        window[active], first = cells[each, at], False
-        ranks[active] -= upto[each, at] - window[active, k.COUNT]
+        grids = _grids(extents, 1 << bits) if first else np.empty((0, 2))
+        request = Narrowed(of, windows, grids, ranks[active], 1 << bits)
+        window[active], ranks[active] = yield request
+        first = False
+
+
+@np.errstate(all="ignore")
+def _grids(extents: Extents, width: int) -> Floats:
+    return np.column_stack([extents.means - extents.deviations, width / (2 * extents.deviations)])
 
 
 def group_modes(groups: KnownGroups, column: Column) -> Learner[pa.Array]:

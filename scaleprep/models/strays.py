@@ -18,6 +18,7 @@ from scaleprep.block import Block
 from scaleprep.distances import Metric, Points
 from scaleprep.formats.memory import whole
 from scaleprep.kernels import Floats
+from scaleprep.kernels.balls import in_any_ball
 from scaleprep.learners.kmeans import kmeans
 from scaleprep.learners.normal import by_pattern, normal_of, require_complete_rows, varying
 from scaleprep.summaries import Learner, Moments
@@ -30,6 +31,8 @@ SAMPLE_VALUES = 4_000_000
 _FLAT = 1e-9
 """The variance, of 1 for a column, below which a direction has none."""
 _ON_THE_EDGE = 1 + 1e-8
+_ROUNDING = 1e-12
+"""How far a mean of equal points may be from them."""
 _ANCHORS = (8, 64, 512, 2048)
 _IN_CACHE = 1 << 16
 _FAR = 1e100
@@ -81,6 +84,10 @@ class Judge(ABC):
         matrices = (one for one in plain.values() if np.ndim(one) == 2)
         if any(len(matrix) != len(judge.space.names) for matrix in matrices):
             raise ValueError("the columns and their learned values differ")
+        if isinstance(judge, Unclustered) and judge.centres.shape[1:] != judge.radii.shape:
+            raise ValueError("the clusters and their radii differ")
+        if isinstance(judge, Sparse) and judge.needed < 1:
+            raise ValueError("no neighbours are needed")
         return judge
 
 
@@ -107,8 +114,8 @@ class Improbable(Judge):
 
     def strays(self, points: Floats, known: Flags) -> Flags:
         whitening, freedom = self._whole
-        squares, gaps = _squares(whitening @ points), len(known) - known.sum(axis=0)
-        found: Flags = squares > self.limits[np.maximum(freedom - gaps, 0)]
+        squares, gaps = _squares(whitening @ points), len(known) - known.sum(axis=0, dtype=np.int16)
+        found: Flags = squares > self.limits.take(freedom - gaps, mode="clip")
         # Any value in a gap overstates the distance, so only these rows need a closer look.
         for own, rows in by_pattern(known, np.flatnonzero(found & (gaps > 0))):
             whitening, freedom = _whitening(self.correlations[np.ix_(own, own)])
@@ -137,7 +144,7 @@ class Unclustered(Judge):
         # Distant rows draw centres to themselves, and would then be near one.
         large = found.counts > max(1, share * rows)
         large[0] = True
-        centres = (found.centres[large] + found.shift).T
+        centres = np.ascontiguousarray((found.centres[large] + found.shift).T)
         if radius is not None:
             return cls(sample.space, centres, np.full(large.sum(), float(radius)))
         labels, squares = nearest(points, centres)
@@ -146,7 +153,7 @@ class Unclustered(Judge):
         return cls(sample.space, centres, np.maximum(list(fences), overall))
 
     def strays(self, points: Floats, known: Flags) -> Flags:
-        return ~_covered(points, known, self.centres, self.radii * _ON_THE_EDGE)
+        return ~in_any_ball(points, known, self.centres, self.radii * _ON_THE_EDGE + _ROUNDING)
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,7 +182,7 @@ class Sparse(Judge):
         for anchors in np.split(roomy, _ANCHORS[:-1]):
             spare = self.radius - self.reaches[anchors]
             own = points.take(rows, 1), known.take(rows, 1)
-            rows = rows[~_covered(*own, self.references[:, anchors], spare)]
+            rows = rows[~in_any_ball(*own, self.references.take(anchors, 1), spare)]
         found = np.zeros(points.shape[1], bool)
         for has, alike in by_pattern(known, rows):
             reaches = _reaches(points[:, alike][has], self.references[has], self.needed)
@@ -227,22 +234,6 @@ def _fence(distances: Floats, factor: float) -> float:
         return 0.0
     lower, upper = np.quantile(distances, [0.25, 0.75], method="inverted_cdf")
     return float(upper + factor * (upper - lower))
-
-
-def _covered(points: Floats, known: Flags, centres: Floats, radii: Floats) -> Flags:
-    """Whether each point is within the radius of some centre."""
-    covered = np.zeros(points.shape[1], bool)
-    if not len(radii):
-        return covered
-    # The sum of products loses digits, which must not put a point outside the centre that it is.
-    nearly = 1 - 1e-14
-    weights = np.vstack([2 * centres, -nearly * centres**2, radii**2]).T
-    lifted = np.vstack([points, known, np.ones(len(covered))])
-    norms, step = nearly * _squares(points), max(_IN_CACHE // len(radii), 64)
-    for start in range(0, len(covered), step):
-        own = slice(start, start + step)
-        covered[own] = (weights @ lifted[:, own]).max(axis=0) >= norms[own]
-    return covered
 
 
 def _reaches(queries: Floats, references: Floats, k: int) -> Floats:

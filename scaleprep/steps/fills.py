@@ -66,7 +66,8 @@ def _in_nulls(values: pa.Array, fills: pa.Array) -> pa.Array:
         return values
     if len(fills) == 1:
         return pc.fill_null(values, fills[0])
-    return pc.replace_with_mask(values, values.is_null(), fills)
+    wide = arrays.canonical(values)  # Arrow cannot replace narrow decimals.
+    return pc.replace_with_mask(wide, values.is_null(), fills.cast(wide.type)).cast(values.type)
 
 
 def _filled_dictionary(values: pa.Array, fills: pa.Array) -> pa.Array:

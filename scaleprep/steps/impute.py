@@ -33,6 +33,7 @@ from scaleprep.summaries.grouped import Extents, GroupExtents
 from scaleprep.validation import at_least, within
 
 MOST_GROUP_FILLS = 2_000_000
+_MEDIANS_AT_ONCE = 250_000
 _MODEL_ROWS = 50_000
 _GUESSING = ("model", "neighbors")
 _METHODS_THAT_TAKE = {
@@ -170,9 +171,13 @@ class Impute(Step):
                 f"that is more than {MOST_GROUP_FILLS:,} values to keep, the limit. Choose coarser "
                 "groups, or name fewer columns."
             )
-        tables = yield from together(
-            _of_groups(self.method, groups, c, learned[c.name]["fill"]) for c in wanted
-        )
+        at_once = _MEDIANS_AT_ONCE if self.method == "median" else MOST_GROUP_FILLS
+        step, tables = max(1, at_once // max(len(groups), 1)), []
+        for start in range(0, len(wanted), step):
+            tables += yield from together(
+                _of_groups(self.method, groups, c, learned[c.name]["fill"])
+                for c in wanted[start : start + step]
+            )
         for column, table in zip(wanted, tables, strict=True):
             learned[column.name]["fills"] = table
         by_class = context.target is not None and context.target.name in by

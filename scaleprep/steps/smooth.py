@@ -127,6 +127,8 @@ class Smooth(Step):
         ends = arrays.from_order_keys(extents.cells[used, k.LEAST :], sketch.values.dtype)
         if self.method == "means":
             values = extents.means[used]
+            if not np.isfinite(values).all():
+                raise ScaleprepError(f"The values of {name!r} are too large to add. Use 'medians'.")
         elif self.method == "boundaries":
             values = ends
         else:

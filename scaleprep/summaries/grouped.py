@@ -93,13 +93,16 @@ class GroupExtents(Summary[Extents, Extents]):
 
 
 @dataclass(frozen=True, eq=False)
-class GroupHistograms(Summary[Ints, Ints]):
-    """`width` cells in each of `open` windows, as `kernels.groups.count_in_windows` takes them."""
+class Narrowed(Summary[Ints, tuple[Ints, Ints]]):
+    """For each open window, which of its `width` cells holds a rank, and that rank in the cell.
+
+    `kernels.groups.count_in_windows` explains the windows and the grids.
+    """
 
     of: Grouped
     windows: Ints
     grids: Floats
-    open: int
+    ranks: Ints
     width: int
     size: ClassVar[int] = 48 * MOST_CELLS
 
@@ -108,7 +111,7 @@ class GroupHistograms(Summary[Ints, Ints]):
         return self.of.columns
 
     def empty(self) -> Ints:
-        return _no_cells(self.open * self.width)
+        return _no_cells(len(self.ranks) * self.width)
 
     def update(self, state: Ints, block: Block) -> Ints:
         k.count_in_windows(*self.of.cells_of(block), self.windows, self.grids, self.width, state)
@@ -117,8 +120,12 @@ class GroupHistograms(Summary[Ints, Ints]):
     def merge(self, left: Ints, right: Ints) -> Ints:
         return _merged(left, right)
 
-    def finish(self, state: Ints) -> Ints:
-        return state.reshape(self.open, self.width, 3)
+    def finish(self, state: Ints) -> tuple[Ints, Ints]:
+        upto = np.cumsum(state[:, k.COUNT])
+        below = upto - state[:, k.COUNT]
+        ranks = below[:: self.width] + self.ranks
+        at = upto.searchsorted(ranks)
+        return state[at], ranks - below[at]
 
 
 def _no_cells(count: int) -> Ints:
@@ -127,5 +134,7 @@ def _no_cells(count: int) -> Ints:
 
 
 def _merged(left: Ints, right: Ints) -> Ints:
-    ways = (np.add, np.minimum, np.maximum)
-    return np.column_stack([way(left[:, at], right[:, at]) for at, way in enumerate(ways)])
+    merged = np.empty_like(left)
+    for at, way in enumerate((np.add, np.minimum, np.maximum)):
+        way(left[:, at], right[:, at], out=merged[:, at])
+    return merged

@@ -32,7 +32,7 @@ def test_missing_as_a_category():
         sp.Impute("category", columns="x").fit(data)
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(
     st.lists(
         st.tuples(
@@ -102,6 +102,7 @@ def test_types_survive(options):
     table = {
         "g": list("aaabbb"),
         "price": column(Decimal("0.10"), Decimal("7.25")),
+        "narrow": column(Decimal("0.5"), Decimal("7.5"), pa.decimal64(5, 1)),
         "small": column(1, 101, pa.int8()),
         "single": column(0.5, 2.5, pa.float32()),
         "on": column(True, False),

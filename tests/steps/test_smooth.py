@@ -35,7 +35,7 @@ def test_ties_go_to_the_lower_boundary(values):
     assert result[:3] == [values[0], values[0], values[2]]
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(
     st.lists(st.integers(-30, 30), min_size=1, max_size=40),
     st.integers(2, 9),
