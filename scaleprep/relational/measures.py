@@ -169,7 +169,7 @@ class _Choice(Measure):
         return [values.take(arrays.wrap(chosen, arrays.bitmap(chosen >= 0)))]
 
     def _ranks(self, values: pa.Array) -> Ints:
-        if self.function in ("first", "last"):
+        if self.function in ("first", "last") or pa.types.is_null(values.type):
             return np.arange(len(values))
         plain = arrays.decoded(values)
         if self.column.kind == "ordinal" and self.column.levels:
@@ -178,6 +178,15 @@ class _Choice(Measure):
         if is_text(plain.type) or not pa.types.is_primitive(plain.type):
             return arrays.view(pc.rank(plain)).view(np.int64)
         return arrays.order_keys(arrays.view(plain))
+
+
+class _FloatExtreme(_Choice):
+    """The same for floats, which need no ranks."""
+
+    def merge(self, groups: Ints, count: int, *state: pa.Array) -> State:
+        best = np.full(count, np.nan)
+        (np.fmax if self.function == "max" else np.fmin).at(best, groups, arrays.floats(state[0]))
+        return [arrays.wrap(best, arrays.bitmap(~np.isnan(best))).cast(state[0].type)]
 
 
 MEASURES: dict[str, type[Measure]] = {
@@ -194,6 +203,8 @@ def measure_of(function: str, column: Column) -> Measure:
         made = _WholeSum
     elif function == "sum" and pa.types.is_decimal(stored):
         made = _DecimalSum
+    elif function in ("min", "max") and column.kind == "numeric" and pa.types.is_floating(stored):
+        made = _FloatExtreme
     if made is not _Count:
         column.require_settled()
     measure = made(function, column)

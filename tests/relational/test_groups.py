@@ -66,6 +66,11 @@ def test_weeks_start_on_monday():
     assert as_dict(result)["d"] == [date(2024, 1, 1), date(2024, 1, 8), None]
 
 
+def test_a_column_with_no_values():
+    result = sp.aggregate({"x": [None, None]}, None, {f: f"{f}(x)" for f in FUNCTIONS})
+    assert as_dict(result) == {f: [0 if f == "count" else None] for f in FUNCTIONS}
+
+
 def test_no_rows():
     result = sp.aggregate(mixed(5)[:0], "color", n="count(*)", x="min(normal)", id="sum(id)")
     assert as_dict(result) == {"color": [], "n": [], "x": [], "id": []}
