@@ -98,8 +98,12 @@ class Judge:
     max_error: float
 
     @classmethod
-    def of(cls, plan: Plan, max_error: float) -> "Judge":
+    def of(cls, plan: Plan, max_error: float, sampling: bool = True) -> "Judge":
+        """A sample is not worth its pass if the claims are expected to hold."""
         names = tuple(plan.schema)
+        if not sampling:
+            nothing = dict.fromkeys(names, np.empty(0, np.uint64))
+            return cls(_with_hashes(plan, names), learn(plan, asking(Rows())), nothing, max_error)
         plan = numbered(plan)
         size = min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(names))
         # Numbers are hashed once drawn, which is less work, and text before, which is less memory.
@@ -151,7 +155,8 @@ class Judge:
         return {left: own for left, own in verdicts.items() if own}
 
     def _is_nearly_key(self, left: Left, claims: Mapping[str | None, int]) -> bool:
-        return None in claims or bool(self._on_sample(left, {None: 0}, self.sampled // 20))
+        rows = self.sampled // 20
+        return None in claims or bool(rows and self._on_sample(left, {None: 0}, rows))
 
     def _on_sample(
         self, left: Left, claims: Mapping[str | None, int], rows: int

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -53,15 +53,13 @@ def decompose(
     rules = {left: rights for left, rights in rules.items() if left}
     splitter = _Splitter(rules, _preferred(data.schema), _stranded(data, rules))
     compared = comparable(data, None, _KINDS).schema if dependencies is None else data.schema
-    tables = splitter.split((), set(compared))
-    tables[0][1].update(set(data.schema) - set(compared))
+    main = splitter.split((), set(compared))
+    main.held.update(set(data.schema) - set(compared))
     if dependencies is not None:
         _warn_of_unused(rules, splitter.stranded)
     parts: dict[str, Dataset] = {}
-    for key, held in tables:
-        rest = [name for name in data.schema if name in held and name not in key]
-        part = data._with(data._plan.select([*key, *rest]))
-        parts[_name(key, parts)] = deduplicate(part, list(key)) if key else part
+    for key, part in main.parts(data):
+        parts[_name(key, parts)] = part
     return parts
 
 
@@ -83,7 +81,7 @@ def _verified(data: Dataset, given: Given) -> Rules:
     rules = {left: rights for left, rights in rules.items() if rights}
     if not rules:
         return rules
-    judge = Judge.of(comparable(data, _involved(rules), _KINDS), 0)
+    judge = Judge.of(comparable(data, _involved(rules), _KINDS), 0, sampling=False)
     verdicts = judge.holding(rules) if judge.rows else None
     for left, rights in rules.items():
         if verdicts is not None and (
@@ -117,7 +115,9 @@ def _stranded(data: Dataset, rules: Rules) -> set[tuple[str, str]]:
 
     A missing key matches nothing in a join, so that value could not be brought back.
     """
-    if not (names := _involved(rules)):
+    names = _involved(rules)
+    keys = {name for left in rules for name in left if not data.schema[name].complete}
+    if not keys:
         return set()
     counts = learn(data._plan, asking(Orphans(tuple(names))))
     return {(names[i], names[j]) for i, j in zip(*counts.nonzero(), strict=True)}
@@ -139,22 +139,45 @@ def _preferred(schema: Schema) -> list[str]:
 
 
 @dataclass(frozen=True)
+class _Table:
+    key: Left
+    held: set[str]
+    taken: list["_Table"]
+    """The tables taken out of it, in the order in which they can be joined."""
+
+    @property
+    def reach(self) -> set[str]:
+        return self.held.union(*(one.reach for one in self.taken))
+
+    def parts(self, data: Dataset) -> Iterator[tuple[Left, Dataset]]:
+        """Those taken out are made from this table's rows, which are far fewer than the data's."""
+        if self.key:
+            data = deduplicate(self._select(data, self.reach), list(self.key))
+        yield self.key, self._select(data, self.held)
+        for one in self.taken:
+            yield from one.parts(data)
+
+    def _select(self, data: Dataset, names: set[str]) -> Dataset:
+        rest = [name for name in data.schema if name in names and name not in self.key]
+        return data._with(data._plan.select([*self.key, *rest]))
+
+
+@dataclass(frozen=True)
 class _Splitter:
     rules: Rules
     preferred: list[str]
     stranded: set[tuple[str, str]]
 
-    def split(self, key: Left, held: set[str]) -> list[tuple[Left, set[str]]]:
-        """A table and then those taken out of it, in the order in which they can be joined."""
-        taken: list[tuple[Left, set[str]]] = []
+    def split(self, key: Left, held: set[str]) -> _Table:
+        taken: list[_Table] = []
         while moves := {
             left: m for left in self._lefts(held) if (m := self._movable(left, key, held))
         }:
             # The widest goes first, so that a chain such as shop, city, country stays a chain.
             left = min(moves, key=lambda one: self._order(one, moves[one]))
             held = held - moves[left]
-            taken = self.split(left, {*left, *moves[left]}) + taken
-        return [(key, held), *taken]
+            taken.insert(0, self.split(left, {*left, *moves[left]}))
+        return _Table(key, held, taken)
 
     def _order(self, left: Left, moved: set[str]) -> tuple[int, int, list[int]]:
         return -len(moved), len(left), [self.preferred.index(name) for name in left]
