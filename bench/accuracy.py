@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 import scaleprep as sp
 from bench.jobs import SHARED
 
-MEMBERS, SEEDS = [1, 2, 4, 8, 16, 32], range(3)
+MEMBERS = [1, 2, 4, 8, 16]
 
 
 def adult():
@@ -27,26 +27,18 @@ def in_memory(train, test, target):
     return model.score(both[len(train) :], labels[len(train) :])
 
 
-def partitioned(train, test, target, members, combine):
-    models = (sp.PartitionedClassifier(None, combine, members=members, seed=seed) for seed in SEEDS)
-    scores = [
-        sp.evaluate(model.fit(train.sort_by(target), target), test).accuracy for model in models
-    ]
-    return sum(scores) / len(scores)
+def partitioned(train, test, target, members):
+    model = sp.PartitionedClassifier(members=members).fit(train.sort_by(target), target)
+    return sp.evaluate(model, test).accuracy
 
 
 def main():
-    print(f"| Table | Combined by | LightGBM | {' | '.join(map(str, MEMBERS))} |")
-    print(f"|---|---|{'--:|' * (1 + len(MEMBERS))}")
+    print(f"| Table | LightGBM | {' | '.join(map(str, MEMBERS))} |")
+    print(f"|---|{'--:|' * (1 + len(MEMBERS))}")
     for tables in (adult, letters):
         split = tables()
-        whole = in_memory(*split)
-        for combine in ("average", "stack"):
-            scores = [whole, *(partitioned(*split, members, combine) for members in MEMBERS)]
-            print(
-                f"| {tables.__name__} | {combine} | {' | '.join(f'{s:.1%}' for s in scores)} |",
-                flush=True,
-            )
+        scores = [in_memory(*split), *(partitioned(*split, members) for members in MEMBERS)]
+        print(f"| {tables.__name__} | {' | '.join(f'{s:.1%}' for s in scores)} |", flush=True)
 
 
 if __name__ == "__main__":

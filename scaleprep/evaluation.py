@@ -102,6 +102,11 @@ def cross_validate(
     else:
         model = as_classifier(model)
     classes = learn(data._plan, classes_of(required(data.schema[target], "cross_validate")))
+    if np.sort(classes.counts)[-2] < 2:
+        raise ScaleprepError(
+            f"Only one class of {target!r} has more than one row, so a fold would train on that "
+            "class alone. Give more rows."
+        )
     stratify = target if cluster is None and time is None else None
     scores: list[Scores] = []
     for train, test in sampling.folds(

@@ -34,7 +34,8 @@ def main() -> None:
     ]
     output = options.folder / f"toolbox-{time.time_ns()}"
     print(
-        "| Job | scaleprep | Memory | Peer | Ratio | Memory | The peer |\n|---|--:|--:|--:|--:|--:|---|"
+        "| Job | scaleprep | Memory | Peer | Ratio | Memory | The peer |\n"
+        "|---|--:|--:|--:|--:|--:|---|"
     )
     for area in (one.name for one in pkgutil.iter_modules(toolbox.__path__) if one.name[0] != "_"):
         module = import_module(f"bench.toolbox.{area}")

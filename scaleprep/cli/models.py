@@ -60,7 +60,7 @@ def train(
         combine: For partitioned, how members answer together. The default is average.
         members: For partitioned, how many members. The default is up to 4.
         k: For neighbors, how many. The default is 5.
-        seed: Another number gives other draws.
+        seed: Another number gives other draws and folds.
         keep: Columns not to learn from, such as identifiers, separated by commas.
         folds: Also cross-validate, with so many folds.
         save: Save the model here, for predict and evaluate.
@@ -78,9 +78,9 @@ def train(
     )
     if (target := target or loaded.target) is None:
         raise ScaleprepError("Name the column of classes with --target.")
-    given = {"estimator": estimator, "combine": combine, "members": members, "k": k, "seed": seed}
+    given = {"estimator": estimator, "combine": combine, "members": members, "k": k}
     arguments = {name: value for name, value in given.items() if value is not None}
-    model = _ending_in(loaded.pipeline, classifier, arguments, split(keep) or [])
+    model = _ending_in(loaded.pipeline, classifier, arguments, seed, split(keep) or [])
     with running.applied():
         dataset = loaded.read(list(data) or None, **reading.options())
         if save is not None:
@@ -102,17 +102,20 @@ def train(
 
 
 def _ending_in(
-    pipeline: "Pipeline", name: str | None, arguments: dict[str, Any], keep: list[str]
+    pipeline: "Pipeline",
+    name: str | None,
+    arguments: dict[str, Any],
+    seed: int | None,
+    keep: list[str],
 ) -> "Pipeline":
-    from scaleprep.steps.base import step_from_plain
     from scaleprep.steps.classifier import Classifier
+    from scaleprep.steps.classifiers import SHORT_NAMES, as_classifier
 
     steps = list(pipeline.steps)
     if not steps or not isinstance(steps[-1], Classifier):
-        use = {"naive-bayes": "naive_bayes", "neighbors": "neighbors_classifier"}
-        steps.append(
-            step_from_plain({"use": use.get(name or "", "partitioned_classifier"), **arguments})
-        )
+        use = SHORT_NAMES[name or ("neighbors" if "k" in arguments else "partitioned")]
+        seeded = {"seed": seed} if seed is not None and name != "naive-bayes" else {}
+        steps.append(as_classifier({"use": use, **arguments, **seeded}))
     elif name or arguments:
         raise ScaleprepError("The recipe ends in a classifier. Set its options there.")
     return sp.Pipeline(steps, keep=[*pipeline.keep, *keep])

@@ -29,6 +29,8 @@ class Domain:
         if self.cuts is None:
             known = self.values.cast(value_type(cells.type), safe=False)
             return arrays.positions_in(cells, known, absent=-1, missing=-1)
+        if pa.types.is_temporal(self.cuts.type):
+            cells = cells.cast(self.cuts.type, safe=False)
         cells = arrays.as_numbers(cells)
         bins = arrays.bin_codes(arrays.view(cells), arrays.view(self.cuts)).astype(np.int32)
         return np.where(arrays.flags(arrays.is_missing(cells)), np.int32(-1), bins)
@@ -62,10 +64,18 @@ def is_ordered(column: Column) -> bool:
     return column.kind in ("numeric", "boolean", "time")
 
 
-def magnitudes(cells: pa.Array, ladder: Domain | None = None) -> Floats:
-    """Floats with NaN for what is missing or infinite, or for ordinal text, its place."""
-    if ladder is None:
-        numbers = arrays.floats(cells)
-        return np.where(np.isinf(numbers), np.nan, numbers)
-    places = ladder.places(cells)
-    return np.where(places < 0, np.nan, places)
+def tick_of(stored: pa.DataType) -> float:
+    """The seconds in a unit of time, or 1 for anything else."""
+    stored = value_type(stored)
+    unit = {pa.date32(): "day", pa.date64(): "ms"}.get(stored, getattr(stored, "unit", "s"))
+    return {"day": 86_400.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}[unit]
+
+
+def in_ticks(cells: pa.Array, tick: float) -> Floats:
+    """Floats with NaN for missing. New times may be finer than those of training."""
+    numbers, ratio = arrays.floats(cells), round(tick / tick_of(cells.type))
+    return numbers / ratio if ratio > 1 else numbers
+
+
+def finite(numbers: Floats) -> Floats:
+    return np.where(np.isinf(numbers), np.nan, numbers)

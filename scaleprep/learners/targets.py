@@ -1,7 +1,7 @@
 """A target's classes, draws that respect them, and columns that give them away."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 
@@ -90,14 +90,26 @@ def classes_of(target: Column) -> Learner[Classes]:
     return (yield from per_class(target))[0]
 
 
-def _probe(columns: Sequence[Column], target: Column) -> Learner[pa.Table]:
+def _reservoir(columns: Sequence[Column], target: Column) -> Reservoir:
     names = (target.name, *(column.name for column in columns))
-    return (yield Reservoir(names, min(_PROBED_ROWS, 2_000_000 // len(names)), 0))
+    return Reservoir(names, min(_PROBED_ROWS, 2_000_000 // len(names)), 0)
+
+
+def _with_rare_classes(reservoir: Reservoir) -> Learner[pa.Table]:
+    """A sample in which one class is nearly all gets more of the others, at the cost of a pass."""
+    sample: pa.Table = yield reservoir
+    labels = hashing.of_keys([whole(sample[0])])
+    known, counts = np.unique(labels, return_counts=True)
+    if len(sample) < reservoir.capacity or counts.max() < 0.98 * len(sample):
+        return sample
+    others = yield replace(reservoir, without=int(known[counts.argmax()]))
+    both = pa.concat_tables([sample.filter(arrays.wrap(labels == known[counts.argmax()])), others])
+    return both.take(arrays.wrap(np.random.default_rng(0).permutation(len(both))))
 
 
 def identifiers(columns: Sequence[Column], target: Column) -> Learner[list[str]]:
     """The columns that look like rows' identifiers. Only those that a sample suggests are read."""
-    sample, suspects = (yield from _probe(columns, target)), []
+    sample, suspects = (yield _reservoir(columns, target)), []
     for column in columns:
         cells = arrays.canonical(whole(sample[column.name])).drop_null()
         fractions = pa.types.is_floating(cells.type) and np.modf(arrays.view(cells))[0].any()
@@ -112,7 +124,7 @@ def giveaways(columns: Sequence[Column], target: Column) -> Learner[list[str]]:
 
     In a column's order, neighbouring rows then differ in class a hundredth as often as by chance.
     """
-    sample = yield from _probe(columns, target)
+    sample = yield from _with_rare_classes(_reservoir(columns, target))
     sample = sample.filter(pc.invert(arrays.is_missing(sample[0])))
     labels, found = hashing.of_keys([whole(sample[0])]), []
     by_chance = np.count_nonzero(labels[1:] != labels[:-1])

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from scaleprep.arrays import Numbers
 from scaleprep.kernels import Floats
-from scaleprep.learners.domains import Domain, magnitudes
+from scaleprep.learners.domains import Domain, finite, in_ticks
 from scaleprep.models.base import softmax
 from scaleprep.summaries.classes import PerClass, pooled
 
@@ -24,15 +24,16 @@ class Bayes:
     @classmethod
     @np.errstate(all="ignore")
     def of(
-        cls, found: PerClass, numeric: Sequence[bool], alpha: float, smoothing: float
+        cls, found: PerClass, ticks: Sequence[float | None], alpha: float, smoothing: float
     ) -> "Bayes":
+        """`ticks` has the unit of each column of numbers or times, and None for the others."""
         overall = reduce(pooled, np.split(found.moments, len(found.counts), axis=-1))
         spreads = np.nan_to_num(overall[:, 3] / overall[:, 0], posinf=0)
         # A class with no value in a column is taken to be like all the others there.
         count, pivot, offset, squares = np.where(
             found.moments[:, :1] > 0, found.moments, overall
         ).swapaxes(0, 1)
-        variances = squares / count + smoothing * spreads.max(initial=0)
+        variances = squares / count + smoothing * np.maximum(_greatest(spreads), spreads)
         curves = iter(
             {"means": means, "variances": own} if spread > 0 and own.min() > 0 else {}
             for means, own, spread in zip(pivot + offset, variances, spreads[:, 0], strict=True)
@@ -44,7 +45,9 @@ class Bayes:
             for table in found.tables
         )
         log_priors = np.log(found.counts / found.counts.sum())
-        return cls(log_priors, [next(curves if own else tables) for own in numeric])
+        return cls(
+            log_priors, [next(curves) | {"tick": own} if own else next(tables) for own in ticks]
+        )
 
     @np.errstate(all="ignore")
     def probabilities(self, columns: Sequence[pa.Array]) -> Floats:
@@ -53,8 +56,11 @@ class Bayes:
         for term, cells in zip(self.terms, columns, strict=True):
             if "values" in term:
                 scores += term["log_shares"].take(Domain("", term["values"]).places(cells), axis=1)
-            elif term:
-                numbers, variances = magnitudes(cells), term["variances"][:, None]
+            elif "means" in term:
+                numbers, variances = (
+                    finite(in_ticks(cells, term["tick"])),
+                    term["variances"][:, None],
+                )
                 costs = np.square(numbers - term["means"][:, None])
                 costs = np.minimum(costs / (2 * variances), 1e300) + np.log(variances) / 2
                 np.subtract(scores, costs, out=scores, where=~np.isnan(numbers))
@@ -62,6 +68,13 @@ class Bayes:
 
     def to_plain(self) -> dict[str, Any]:
         return vars(self)
+
+
+def _greatest(spreads: Floats) -> float:
+    """But for any, such as that of a timestamp, whose smoothing would drown the typical column."""
+    varied = np.sort(spreads[spreads > 0])
+    typical = varied[(len(varied) - 1) // 2] if len(varied) else 0
+    return float(varied[varied <= 1e11 * typical].max(initial=0))
 
 
 def _log_shares(counts: Numbers) -> Floats:

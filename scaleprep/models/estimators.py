@@ -1,6 +1,7 @@
 """Classifiers in scikit-learn's style: naming, fitting and storing them, never by pickle."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,11 @@ def resolved(estimator: Any) -> Any:
             return known[name](**arguments)
         except TypeError as error:
             raise ScaleprepError(f"{error}. Check the estimator's arguments.") from None
-    if isinstance(estimator, type) or not all(hasattr(estimator, m) for m in ("fit", "predict")):
+    usable = not isinstance(estimator, type) and all(
+        hasattr(estimator, m) for m in ("fit", "predict")
+    )
+    tags = _tags(estimator) if usable else None
+    if not usable or (tags and tags.estimator_type not in (None, "classifier")):
         raise ScaleprepError(
             f"{estimator!r} is not a classifier. Give an object with fit and predict, such as "
             "LogisticRegression(), or that name."
@@ -46,9 +51,24 @@ def resolved(estimator: Any) -> Any:
     return estimator
 
 
+def _tags(estimator: Any) -> Any:
+    return estimator.__sklearn_tags__() if hasattr(estimator, "__sklearn_tags__") else None
+
+
 def takes_gaps(estimator: Any) -> bool:
-    tags = getattr(estimator, "__sklearn_tags__", None)
-    return bool(tags and tags().input_tags.allow_nan)
+    tags = _tags(estimator)
+    return bool(tags and tags.input_tags.allow_nan)
+
+
+@contextmanager
+def _explained(member: Any, failed: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise ScaleprepError(
+            f"{type(member).__name__} could not {failed}: {str(error).rstrip('.')}. Change its "
+            "arguments, or the steps before it."
+        ) from error
 
 
 def fitted(estimator: Any, matrix: Floats, labels: arrays.Numbers, seed: int) -> Any:
@@ -62,24 +82,19 @@ def fitted(estimator: Any, matrix: Floats, labels: arrays.Numbers, seed: int) ->
     ]
     if unseeded:
         member.set_params(**dict.fromkeys(unseeded, seed))
-    try:
-        with threadpool_limits(1, "openmp"):
-            member.fit(matrix, labels)
-    except (ValueError, TypeError) as error:
-        raise ScaleprepError(
-            f"{type(member).__name__} could not be fitted: {error} Change its arguments, or the "
-            "steps before it."
-        ) from error
+    with _explained(member, "be fitted"), threadpool_limits(1, "openmp"):
+        member.fit(matrix, labels)
     return member
 
 
 def probabilities(member: Any, matrix: Floats, classes: int) -> Floats:
     """A row for each class, whichever of them the member met and in whatever order."""
     shares = np.zeros((classes, len(matrix)))
-    if hasattr(member, "predict_proba") and hasattr(member, "classes_"):
-        shares[np.asarray(member.classes_, int)] = member.predict_proba(matrix).T
-    else:
-        shares[np.asarray(member.predict(matrix), int), np.arange(len(matrix))] = 1
+    with _explained(member, "predict"):
+        if hasattr(member, "predict_proba") and hasattr(member, "classes_"):
+            shares[np.asarray(member.classes_, int)] = member.predict_proba(matrix).T
+        else:
+            shares[np.asarray(member.predict(matrix), int), np.arange(len(matrix))] = 1
     return shares
 
 

@@ -11,7 +11,7 @@ from scaleprep import arrays
 from scaleprep.distances import Points
 from scaleprep.kernels import Bytes, Floats, Ints
 from scaleprep.learners.counts import common_values
-from scaleprep.learners.domains import Domain, is_ordered, ladder_of, magnitudes
+from scaleprep.learners.domains import Domain, finite, in_ticks, is_ordered, ladder_of, tick_of
 from scaleprep.schema import Column
 from scaleprep.summaries import Learner, Ranks, Sketch, together
 
@@ -28,9 +28,14 @@ class Feature:
     low: float = 0.0
     middle: float = 0.0
     high: float = 0.0
+    tick: float = 1.0
 
     def numbers(self, cells: pa.Array) -> Floats:
-        return magnitudes(cells, None if self.known is None else Domain("", self.known))
+        """NaN for what is missing. Ordinal text has its place in the order."""
+        if self.known is None:
+            return in_ticks(cells, self.tick)
+        places = self.places(cells)
+        return np.where(places < 0, np.nan, places)
 
     def places(self, cells: pa.Array) -> arrays.Numbers:
         return Domain("", self.known).places(cells)
@@ -68,7 +73,7 @@ class Features:
                 np.minimum(feature.places(cells).astype(np.uint8), MOST_CODES, out=own)
                 own[arrays.flags(arrays.is_missing(cells))] = MISSING
             else:
-                numbers = arrays.floats(cells) if feature.known is None else feature.numbers(cells)
+                numbers = feature.numbers(cells)
                 own[:] = arrays.bin_codes(numbers, feature.cuts)
                 own[np.isnan(numbers)] = MISSING
         return codes
@@ -81,7 +86,7 @@ class Features:
                 rows = np.flatnonzero((places := feature.places(cells)) >= 0)
                 matrix[rows, at + places[rows]], at = 1, at + len(feature.known or ())
             else:
-                numbers = feature.numbers(cells)
+                numbers = finite(feature.numbers(cells))
                 matrix[:, at] = np.nan_to_num(numbers, nan=feature.middle) if filled else numbers
                 at += 1
         return matrix
@@ -95,7 +100,7 @@ class Features:
         numbers = np.empty((len(ordered), len(ids)))
         with np.errstate(all="ignore"):
             for own, (feature, cells), span in zip(numbers, ordered, spans, strict=True):
-                own[:] = (feature.numbers(cells) - feature.low) / (span or np.inf)
+                own[:] = (finite(feature.numbers(cells)) - feature.low) / (span or np.inf)
         codes = [feature.places(cells) for feature, cells in pairs if feature.cuts is None]
         return Points(
             numbers, np.array(codes, np.int32).reshape(len(codes), len(ids)).view(np.uint32), ids
@@ -115,7 +120,8 @@ def _feature(column: Column, most_values: int) -> Learner[Feature]:
         return Feature(None, values)
     masses = np.diff(sketch.upto, prepend=0)[np.isfinite(sketch.values)]
     middle = values[np.cumsum(masses).searchsorted(masses.sum() / 2)]
-    return Feature(None, _cuts(values, masses), *map(float, (values[0], middle, values[-1])))
+    low, middle, high = map(float, (values[0], middle, values[-1]))
+    return Feature(None, _cuts(values, masses), low, middle, high, tick_of(column.type))
 
 
 def _cuts(values: Floats, masses: Ints) -> Floats:

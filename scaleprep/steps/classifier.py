@@ -81,7 +81,7 @@ class Classifier(Step, abstract=True):
         target = required(context.target, type(self).__name__)
         if not columns:
             raise ScaleprepError(
-                "There are no columns to learn from, beside the target. Name some."
+                "No columns are left to learn from. Check columns=, keep= and any earlier steps."
             )
         work: list[Learner[Any]] = [
             self.train(columns, target, context.draws),

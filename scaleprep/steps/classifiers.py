@@ -13,6 +13,7 @@ from scaleprep.engine.derived import spread
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.planner import PlanOf
 from scaleprep.errors import ScaleprepError
+from scaleprep.learners.domains import tick_of
 from scaleprep.learners.targets import Classes, classes_of, per_class
 from scaleprep.models import estimators, partitioned
 from scaleprep.models.base import Fitted, Model
@@ -30,6 +31,11 @@ from scaleprep.validation import at_least, within
 MOST_MEMBERS = 256
 MOST_NEIGHBORS = 200
 MOST_ONE_HOT = 100
+SHORT_NAMES = {
+    "partitioned": "partitioned_classifier",
+    "naive-bayes": "naive_bayes",
+    "neighbors": "neighbors_classifier",
+}
 
 
 def _surveyed(
@@ -129,7 +135,7 @@ class NaiveBayes(Classifier):
     Args:
         alpha: Added to each count, as in scikit-learn's `CategoricalNB`.
         var_smoothing: This share of the greatest variance is added to all, as in `GaussianNB`.
-        columns: Names or a selector. The default is all numeric, nominal, ordinal and boolean ones.
+        columns: Names or a selector. The default is all but text and lists.
 
     >>> table = {"size": [1, 2, 8, 9], "color": ["red", "red", "red", "blue"], "big": [0, 0, 1, 1]}
     >>> NaiveBayes().fit(table, "big").predict({"size": [7], "color": ["red"]}).head().to_pylist()
@@ -139,8 +145,6 @@ class NaiveBayes(Classifier):
     _: KW_ONLY
     alpha: float = 1.0
     var_smoothing: float = 1e-9
-
-    default_kinds = ("numeric", "nominal", "ordinal", "boolean")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -152,12 +156,12 @@ class NaiveBayes(Classifier):
         return False
 
     def train(self, columns: Sequence[Column], target: Column, draws: int) -> Learner[Fitted]:
-        numbers = [column.name for column in columns if column.kind == "numeric"]
-        categories = [column.name for column in columns if column.kind != "numeric"]
+        ticks = [tick_of(c.type) if c.kind in ("numeric", "time") else None for c in columns]
+        numbers = [column.name for column, tick in zip(columns, ticks, strict=True) if tick]
+        categories = [column.name for column in columns if column.name not in numbers]
         classes, found = yield from per_class(target, numbers, categories)
-        numeric = [column.kind == "numeric" for column in columns]
         unused = [name for name, table in zip(categories, found.tables, strict=True) if not table]
-        model = Bayes.of(found, numeric, self.alpha, self.var_smoothing)
+        model = Bayes.of(found, ticks, self.alpha, self.var_smoothing)
         return Fitted(classes, model, {"too_many_values": unused} if unused else {})
 
     def train_on(
@@ -233,7 +237,7 @@ class NeighborsClassifier(Classifier):
 
 def as_classifier(given: Any) -> Classifier:
     """One of ours, also as a recipe names it, or an estimator to partition."""
-    table = {"use": given} if isinstance(given, str) else given
+    table = {"use": SHORT_NAMES.get(given, given)} if isinstance(given, str) else given
     # Recipes spell our classifiers in lower case, and scikit-learn's start with a capital.
     if isinstance(table, Mapping) and not str(table.get("use"))[:1].isupper():
         given = step_from_plain(table)

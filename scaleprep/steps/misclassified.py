@@ -1,7 +1,7 @@
 """Removing training rows whose class is probably wrong."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from scaleprep.engine.plan import Operation
 from scaleprep.engine.planner import PlanOf, learn
 from scaleprep.errors import ScaleprepError
 from scaleprep.kernels import Ints
+from scaleprep.learners.domains import Domain
 from scaleprep.learners.targets import classes_of, required
 from scaleprep.models.base import Fitted
 from scaleprep.schema import Column
@@ -30,7 +31,8 @@ from scaleprep.validation import within
 class RemoveMisclassified(Step):
     """Drop from the training view the rows that a classifier gets wrong without having seen them.
 
-    `transform` leaves all rows as they are. Rows with no class stay.
+    `transform` leaves all rows as they are. Rows with no class stay, and so does a class that
+    would lose all its rows.
 
     Args:
         classifier: One of scaleprep's or scikit-learn's. The default is `PartitionedClassifier()`.
@@ -77,7 +79,7 @@ class RemoveMisclassified(Step):
         target = required(context.target, "RemoveMisclassified")
         if not columns:
             raise ScaleprepError(
-                "There are no columns to learn from, beside the target. Name some."
+                "No columns are left to learn from. Check columns=, keep= and any earlier steps."
             )
         names = (*(column.name for column in columns), target.name)
         classes = yield from classes_of(target)
@@ -95,8 +97,11 @@ class RemoveMisclassified(Step):
         function = partial(_kept, judges, salt, self.confidence)
         keep = Operation(names, (), function, filters=True, random=True)
         left = learn(plan.then([keep]), asking(ByClass(target.name)))
-        removed = classes.counts.copy()
-        removed[classes.labels(left.classes)] -= left.counts
+        removed, survivors = np.zeros_like(classes.counts), classes.labels(left.classes)
+        removed[survivors] = classes.counts[survivors] - left.counts
+        keep = replace(
+            keep, function=partial(_sparing, Domain(target.name, left.classes), function)
+        )
         effect = {"dropped": int(removed.sum()) / (classes.rows + classes.unlabelled)}
         learned = {"classes": classes.values, "removed": arrays.wrap(removed), "effect": effect}
         return {ALL: learned | {"keep": keep}}
@@ -123,6 +128,13 @@ def _folds_of(ids: Ints, salt: int, folds: int) -> Ints:
 
 def _outside(salt: int, folds: int, fold: int, ids: Ints) -> list[pa.Array]:
     return [arrays.wrap(_folds_of(ids, salt, folds) != fold)]
+
+
+def _sparing(
+    survivors: Domain, kept: Callable[..., list[pa.Array]], ids: Ints, *columns: pa.Array
+) -> list[pa.Array]:
+    """A class that would lose every row is hard to learn, not mislabelled."""
+    return [arrays.wrap(arrays.flags(kept(ids, *columns)[0]) | (survivors.places(columns[-1]) < 0))]
 
 
 def _kept(

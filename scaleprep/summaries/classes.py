@@ -26,7 +26,8 @@ class NotClasses(ScaleprepError):
 def not_classes(target: str, why: str) -> NotClasses:
     return NotClasses(
         f"The target {target!r} {why}, so it is continuous or an identifier, not a column of "
-        "classes. Choose another, or bin it first with Discretize."
+        "classes. Choose another, or bin it first with Discretize. If its numbers do name classes, "
+        "declare it nominal in types=."
     )
 
 

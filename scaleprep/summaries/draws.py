@@ -245,6 +245,8 @@ class Reservoir(Summary[_Kept, pa.Table]):
     names: tuple[str, ...]
     capacity: int
     salt: int
+    without: int | None = None
+    """Leave out the rows whose first column has this hash."""
     size: ClassVar[int] = 16 << 20
 
     @property
@@ -258,6 +260,8 @@ class Reservoir(Summary[_Kept, pa.Table]):
         keys = k.mixed(block.ids, self.salt)
         limit = state[0][0].max() if state and len(state[0][0]) == self.capacity else ~np.uint64(0)
         chosen = np.flatnonzero(keys <= limit)
+        if self.without is not None:
+            chosen = chosen[hashing.of_keys([block[self.names[0]]])[chosen] != self.without]
         if len(chosen) > self.capacity:
             chosen = chosen[np.argpartition(keys[chosen], self.capacity)[: self.capacity]]
         rows = block.take(chosen)

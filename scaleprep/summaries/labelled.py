@@ -77,7 +77,9 @@ class _Labelled:
         return merged
 
     def _cells(self, cells: k.Cells) -> Cells:
-        least, greatest = (arrays.from_order_keys(keys, self.grid.dtype) for keys in keys_of(cells))
+        least, greatest = (
+            arrays.from_order_keys(keys, np.dtype(self.grid.dtype)) for keys in keys_of(cells)
+        )
         return Cells(least, greatest, cells[:, k.FIELDS :].astype(np.int64))
 
 

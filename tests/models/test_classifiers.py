@@ -87,10 +87,38 @@ def test_a_pipeline_predicts_beside_the_columns_as_given(model, tmp_path):
         prep.predict(result)
 
 
+@pytest.mark.filterwarnings("ignore::scaleprep.LeakWarning")
 def test_bin_labels_reach_a_classifier_in_their_order(model):
     table = {"x": np.arange(400) % 100, "y": np.arange(400) % 100 // 25 % 2}
     prep = sp.Pipeline([sp.Discretize(bins=4, output="labels"), model]).fit(table, "y")
     assert sp.evaluate(prep, table).accuracy == 1
+
+
+@pytest.mark.filterwarnings("ignore::scaleprep.LeakWarning")
+@pytest.mark.parametrize("unit", ["D", "us"])
+def test_new_times_may_be_finer(model, unit):
+    days, y = np.arange(40).astype("M8[D]"), ["old"] * 20 + ["new"] * 20
+    model.fit({"t": days.astype(f"M8[{unit}]"), "y": y}, "y")
+    assert sp.evaluate(model, {"t": days.astype("M8[ns]"), "y": y}).accuracy == 1
+
+
+def test_a_timestamp_does_not_drown_the_other_columns(model):
+    table, _, _ = blobs(900)
+    stamps = np.random.default_rng(0).integers(10**9, size=900)
+    table = table.append_column("stamp", [stamps])
+    assert sp.evaluate(model.fit(table, "y"), table).accuracy > 0.8
+
+
+def test_a_copy_of_a_rare_target_is_found():
+    y = np.arange(20_000) % 400 == 0
+    with pytest.warns(sp.LeakWarning):
+        model = sp.NaiveBayes().fit({"copy": y * 1, "other": np.arange(20_000) % 7, "y": y}, "y")
+    assert model.giveaways_ == ["copy"]
+
+
+def test_a_class_that_cannot_be_learned_is_not_removed():
+    table = {"x": np.arange(400) // 20 % 2, "y": np.arange(400) % 20 == 0}
+    assert sp.RemoveMisclassified("naive-bayes").fit_transform(table, "y").count() == 400
 
 
 def test_misuse():

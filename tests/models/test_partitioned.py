@@ -3,7 +3,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -127,6 +127,10 @@ def test_bad_estimators():
         sp.PartitionedClassifier("LogisticRegresion")
     with refused("not a classifier"):
         sp.PartitionedClassifier(LogisticRegression)
+    with refused("not a classifier"):
+        sp.PartitionedClassifier(LinearRegression())
+    with refused("could not predict", "n_neighbors"):
+        sp.PartitionedClassifier(KNeighborsClassifier(500)).fit(xor(100), "y")
     with refused("LogisticRegression could not be fitted", "'C'"):
         sp.PartitionedClassifier(LogisticRegression(C=-1)).fit(xor(100), "y")
 

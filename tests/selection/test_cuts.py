@@ -104,6 +104,7 @@ def test_gaps_infinities_huge_integers_and_unlabelled_rows(method):
     table = {
         "f": pa.array([-np.inf, None, np.nan, *range(3, 39), np.inf, *[0] * 9], pa.float32()),
         "i": [2**62 + i for i in range(49)],
+        "u": np.arange(49, dtype="u8") + np.uint64(2**63 - 5),
         "none": [None] * 49,
         "y": y,
     }
@@ -112,6 +113,7 @@ def test_gaps_infinities_huge_integers_and_unlabelled_rows(method):
     assert {name: cuts.tolist() for name, cuts in step.cuts_.items()} == {
         "f": [19.5],
         "i": [2**62 + 19],
+        "u": [2**63 + 14],
         "none": [],
     }
     with refused("needs a target"):
