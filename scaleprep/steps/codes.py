@@ -1,24 +1,23 @@
 """Replacing each value by its code, its count, its hash, or the thresholds that it reaches."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from scaleprep import arrays, hashing
 from scaleprep.engine.planner import PlanOf
 from scaleprep.errors import ScaleprepError
 from scaleprep.formats.text.values import spelt
-from scaleprep.kernels.hashes import Codes
+from scaleprep.kernels.encoding import gathered
+from scaleprep.kernels.hashes import Codes, Hashes
 from scaleprep.schema import Column, holds_numbers, is_bytes, is_text, value_type
 from scaleprep.steps.base import Step
 from scaleprep.steps.chain import Learned
-from scaleprep.summaries import Counts, Learner
-from scaleprep.summaries.base import Result, Summary
-from scaleprep.summaries.values import ByValue
+from scaleprep.summaries import Counts, Learner, Tally
+from scaleprep.summaries.values import ByValue, Totals
 from scaleprep.validation import within
 
 MOST_THRESHOLDS = 1_000
@@ -38,9 +37,7 @@ class Lookup:
 
     def places(self, cells: pa.Array) -> Codes:
         """Each cell's position among the values, or -1."""
-        keys, rows = hashing.distinct_keys([cells])
-        places = self._numbering.find(hashing.of_keys(keys))
-        return places if rows is None else places.take(rows)
+        return _by_hash(self._numbering.find, cells)
 
 
 @dataclass(eq=False, repr=False)
@@ -86,9 +83,9 @@ class Encode(LookupStep):
     other_kinds = ("boolean", "numeric", "text")
 
     def learn(self, column: Column) -> Learner[Learned]:
-        totals, column = yield from _with_settled(ByValue(column.name), column)
         if self.method == "ordinal":
-            return {"values": Lookup(_in_order(column, totals.values))}
+            return {"values": Lookup((yield from _in_order(column.name)))}
+        totals: Totals = yield ByValue(column.name)
         counts = np.append(totals.cells[1:].ravel(), 0).astype(np.int64)
         return {"values": Lookup(totals.values), "counts": counts}
 
@@ -122,9 +119,11 @@ class Thermometer(LookupStep):
     consumes = True
 
     def learn(self, column: Column) -> Learner[Learned]:
-        tally, column = yield from _with_settled(Counts(column.name, MOST_THRESHOLDS), column)
-        values = _in_order(column, tally.values.take(pc.sort_indices(tally.values)))
-        if not tally.exact or len(values) > MOST_THRESHOLDS:
+        column = yield from _settled(column.name)
+        if not column.levels:
+            tally: Tally = yield Counts(column.name, MOST_THRESHOLDS)
+        values = _declared(column) if column.levels else tally.values.sort()
+        if len(values) > MOST_THRESHOLDS or not (column.levels or tally.exact):
             raise ScaleprepError(
                 f"{column.name!r} has more than {MOST_THRESHOLDS:,} values, and Thermometer makes "
                 "a column for each. Put Discretize before it, or use Encode."
@@ -135,8 +134,10 @@ class Thermometer(LookupStep):
     def outputs(self, column: Column, learned: Learned | None) -> list[Column]:
         if learned is None:
             return [Column(f"{column.name}>=", pa.bool_(), "boolean", pending=True)]
-        thresholds = learned["values"].values.to_pylist()[1:]
-        return [Column(f"{column.name}>={spelt(t)}", pa.bool_(), "boolean") for t in thresholds]
+        values = learned["values"].values.to_pylist()
+        all_known = learned["by_size"] or list(column.levels or ()) == values
+        flag = Column(column.name, pa.bool_(), "boolean", complete=column.complete and all_known)
+        return [replace(flag, name=f"{column.name}>={spelt(value)}") for value in values[1:]]
 
     def apply(self, learned: Learned, values: pa.Array) -> Sequence[pa.Array]:
         known: Lookup = learned["values"]
@@ -188,14 +189,22 @@ class Hash(Step):
         return [Column(column.name, pa.int32(), "nominal", complete=column.complete)]
 
     def apply(self, learned: Learned, values: pa.Array) -> Sequence[pa.Array]:
-        keys, rows = hashing.distinct_keys([values])
+        return [arrays.wrap(_by_hash(self._buckets_of, values), present(values))]
+
+    def _buckets_of(self, hashes: Hashes) -> Codes:
         # Scaling the high half to the buckets is as even as a remainder, and needs no division.
-        high = hashing.remixed(hashing.of_keys(keys), self.seed) >> 32
-        codes = (high * np.uint64(self.buckets) >> 32).astype(np.int32)
-        return [arrays.wrap(codes if rows is None else codes.take(rows), present(values))]
+        high = hashing.remixed(hashes, self.seed) >> 32
+        return (high * np.uint64(self.buckets) >> 32).astype(np.int32)
 
     def shown(self, learned: Learned) -> dict[str, Any]:
         return {"buckets": self.buckets}
+
+
+def _by_hash(function: Callable[[Hashes], Codes], cells: pa.Array) -> Codes:
+    """A function of each cell's hash, worked out once for each word of a short dictionary."""
+    keys, rows = hashing.distinct_keys([cells])
+    codes = function(hashing.of_keys(keys))
+    return codes if rows is None else gathered(codes, rows.astype(np.int32, copy=False))
 
 
 def present(values: pa.Array) -> pa.Buffer | None:
@@ -207,19 +216,20 @@ def present(values: pa.Array) -> pa.Buffer | None:
     return arrays.validity(arrays.canonical(values))
 
 
-def _with_settled(summary: Summary[Any, Result], column: Column) -> Learner[tuple[Result, Column]]:
-    """A result, and the column once earlier steps have learned its final type and levels."""
-    result, plan = yield [summary, PlanOf((column.name,))]
-    return result, plan.schema[column.name]
+def _settled(name: str) -> Learner[Column]:
+    """The column once earlier steps have learned its final type and levels."""
+    plan = yield PlanOf((name,))
+    column: Column = plan.schema[name]
+    return column
 
 
-def _in_order(column: Column, seen: pa.Array) -> pa.Array:
-    """The declared values, then any others that were seen."""
-    if not column.levels:
-        return seen
+def _declared(column: Column) -> pa.Array:
     if is_text(column.type):
-        declared = arrays.strings([spelt(level) for level in column.levels])
-    else:
-        declared = arrays.canonical(pa.array(column.levels).cast(value_type(column.type)))
-    others = seen.filter(arrays.wrap(Lookup(declared).places(seen) < 0))
-    return pa.concat_arrays([declared, others.cast(declared.type)])
+        return arrays.strings([spelt(level) for level in column.levels or ()])
+    return arrays.canonical(pa.array(column.levels).cast(value_type(column.type)))
+
+
+def _in_order(name: str) -> Learner[pa.Array]:
+    """The declared values, which need no pass, or else those that occur, sorted."""
+    column = yield from _settled(name)
+    return _declared(column) if column.levels else (yield ByValue(name)).values

@@ -62,6 +62,12 @@ def test_declared_order_holds_even_for_values_that_training_lacks(levels):
     }
 
 
+def test_a_value_that_an_earlier_step_adds_gets_a_code_too(file):
+    path = file("@relation r\n@attribute x {S,M}\n@data\nM\n?\nS\n", "sizes.arff")
+    prep = sp.Pipeline([sp.Impute("constant", value="none"), sp.Encode()])
+    assert as_dict(prep.fit_transform(path)) == {"x": [1, 2, 0]}
+
+
 def test_bins_keep_their_order_in_a_pipeline():
     table = {"x": [20, 1, 100, 3, 9, 200]}
     bins = sp.Discretize(bins=3, output="labels")
