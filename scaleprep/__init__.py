@@ -35,24 +35,33 @@ _HOMES = {
     "steps": [
         "PCA",
         "Balance",
+        "Cast",
         "Cluster",
         "DateParts",
+        "Derive",
         "Discretize",
+        "Drop",
         "DropMissing",
         "Encode",
+        "Filter",
+        "FixSpelling",
         "Hash",
         "Impute",
         "Join",
+        "MapValues",
+        "MergeRare",
         "NaiveBayes",
         "NeighborsClassifier",
         "OneHot",
         "Outliers",
         "PartitionedClassifier",
         "RemoveMisclassified",
+        "Rename",
         "Repair",
         "Scale",
         "SelectAttributes",
         "Smooth",
+        "SplitCells",
         "TargetEncode",
         "Thermometer",
         "condense",
@@ -99,24 +108,33 @@ if TYPE_CHECKING:
     from scaleprep.selectors import ordinal as ordinal
     from scaleprep.steps import PCA as PCA
     from scaleprep.steps import Balance as Balance
+    from scaleprep.steps import Cast as Cast
     from scaleprep.steps import Cluster as Cluster
     from scaleprep.steps import DateParts as DateParts
+    from scaleprep.steps import Derive as Derive
     from scaleprep.steps import Discretize as Discretize
+    from scaleprep.steps import Drop as Drop
     from scaleprep.steps import DropMissing as DropMissing
     from scaleprep.steps import Encode as Encode
+    from scaleprep.steps import Filter as Filter
+    from scaleprep.steps import FixSpelling as FixSpelling
     from scaleprep.steps import Hash as Hash
     from scaleprep.steps import Impute as Impute
     from scaleprep.steps import Join as Join
+    from scaleprep.steps import MapValues as MapValues
+    from scaleprep.steps import MergeRare as MergeRare
     from scaleprep.steps import NaiveBayes as NaiveBayes
     from scaleprep.steps import NeighborsClassifier as NeighborsClassifier
     from scaleprep.steps import OneHot as OneHot
     from scaleprep.steps import Outliers as Outliers
     from scaleprep.steps import PartitionedClassifier as PartitionedClassifier
     from scaleprep.steps import RemoveMisclassified as RemoveMisclassified
+    from scaleprep.steps import Rename as Rename
     from scaleprep.steps import Repair as Repair
     from scaleprep.steps import Scale as Scale
     from scaleprep.steps import SelectAttributes as SelectAttributes
     from scaleprep.steps import Smooth as Smooth
+    from scaleprep.steps import SplitCells as SplitCells
     from scaleprep.steps import TargetEncode as TargetEncode
     from scaleprep.steps import Thermometer as Thermometer
     from scaleprep.steps import condense as condense

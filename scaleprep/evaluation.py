@@ -96,18 +96,20 @@ def cross_validate(
     [1.0, 1.0]
     """
     data = read(data)
-    require_columns([column_name("target", target)], data._names)
+    labelled, target = data, column_name("target", target)
     if isinstance(model, Pipeline):
         model = Pipeline([replace(step) for step in model.steps], keep=model.keep)
+        labelled = _labelled(model, data, target)
     else:
         model = as_classifier(model)
-    classes = learn(data._plan, classes_of(required(data.schema[target], "cross_validate")))
+    require_columns([target], labelled._names)
+    classes = learn(labelled._plan, classes_of(required(labelled.schema[target], "cross_validate")))
     if np.sort(classes.counts)[-2] < 2:
         raise ScaleprepError(
             f"Only one class of {target!r} has more than one row, so a fold would train on that "
             "class alone. Give more rows."
         )
-    stratify = target if cluster is None and time is None else None
+    stratify = target if cluster is None and time is None and labelled is data else None
     scores: list[Scores] = []
     for train, test in sampling.folds(
         data, folds, stratify=stratify, cluster=cluster, time=time, seed=seed
@@ -118,6 +120,15 @@ def cross_validate(
             scores.append(_scored(model.fit(train, target), test, classes)[0])
     each = [float(np.trace(one.confusion) / max(one.confusion.sum(), 1)) for one in scores]
     return replace(_evaluation(reduce(add, scores), classes), folds=each)
+
+
+def _labelled(model: Pipeline, data: Dataset, target: str) -> Dataset:
+    """The data with its target as the classifier sees it, if steps make or change that."""
+    for count, step in reversed(list(enumerate(model.steps, 1))):
+        if target in step.origins or (step.edits_target and target in step.selector.named):
+            keep = [name for name in model.keep if name in data._names]
+            return Pipeline(model.steps[:count], keep=keep).fit_transform(data, target)
+    return data
 
 
 def _scored(model: Transformer, data: Dataset, classes: Classes | None) -> tuple[Scores, Classes]:

@@ -30,7 +30,9 @@ class Operation:
     filters: bool = False
     """There are no outputs: the function's one array says which rows stay."""
     repeats: bool = False
-    """It filters by saying how many times each row stays."""
+    """It filters by saying how many times each row stays. Outputs follow, with a value a copy."""
+    follows: bool = False
+    """It sees what the operations that are added with it, and before it, have done."""
     random: bool = False
     """The function takes the rows' ids before its inputs, so the plan must be numbered."""
     carries: tuple[type, ...] = ()
@@ -68,7 +70,15 @@ class Plan:
     """How many random operations led here. Each gets other numbers from the same seed."""
 
     def then(self, operations: Iterable[Operation]) -> "Plan":
-        """Add operations that do not read each other's outputs."""
+        """Add operations, which read each other's outputs only where one `follows`."""
+        plan, together = self, list[Operation]()
+        for operation in operations:
+            if operation.follows:
+                plan, together = plan._beside(together), []
+            together.append(operation)
+        return plan._beside(together)
+
+    def _beside(self, operations: Sequence[Operation]) -> "Plan":
         added = [_typed(operation, self.schema) for operation in operations]
         places = {name: [column] for name, column in self.schema.items()}
         appended: list[Column] = []

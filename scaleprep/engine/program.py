@@ -100,7 +100,8 @@ class Program:
             with block.located():
                 results = action.function(*ids, *(block[name] for name in action.inputs))
             if action.repeats:
-                for part in _repeated(block, arrays.view(results[0]), self.limit):
+                made = dict(zip((c.name for c in action.outputs), results[1:], strict=True))
+                for part in _repeated(block, arrays.view(results[0]), made, self.limit):
                     yield from self.apply(part, look, index + 1)
                 return
             if action.filters:
@@ -117,7 +118,10 @@ class Program:
         return chain.from_iterable(block.decodable(self.limit) for block in self.blocks(pieces))
 
 
-def _repeated(block: Block, counts: Ints, limit: BlockLimit) -> Iterator[Block]:
+def _repeated(
+    block: Block, counts: Ints, made: dict[str, Any], limit: BlockLimit
+) -> Iterator[Block]:
+    block = block.only([name for name in block.columns if name not in made])
     ends = np.cumsum(counts)
     total, weight = int(counts.sum()), sum(values.nbytes for values in block.columns.values())
     step = limit.rows_at(weight / max(len(block), 1))
@@ -126,8 +130,11 @@ def _repeated(block: Block, counts: Ints, limit: BlockLimit) -> Iterator[Block]:
         places = np.arange(start, min(start + step, total))
         positions = ends.searchsorted(places, "right")
         part = block.take(positions)
-        copy_numbers = ends[positions] - places
-        yield replace(part, new_ids=mixed(part.ids, 0).view(np.int64) + copy_numbers)
+        part.columns.update({name: values[start : start + step] for name, values in made.items()})
+        if part.origin is not None:
+            copy_numbers = ends[positions] - places
+            part = replace(part, new_ids=mixed(part.ids, 0).view(np.int64) + copy_numbers)
+        yield part
 
 
 def _samples_by_id(actions: Sequence[Operation | _Look]) -> list[Operation]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields, replace
 from functools import partial
-from typing import Any, ClassVar, get_type_hints
+from typing import Any, ClassVar, TypeVar, get_type_hints
 
 import pyarrow as pa
 
@@ -17,6 +17,7 @@ from scaleprep.steps.chain import ALL, Context, Learned, Transformer
 from scaleprep.summaries import Learner, together
 from scaleprep.validation import checked
 
+T = TypeVar("T")
 REGISTRY: dict[str, type["Step"]] = {}
 
 
@@ -43,6 +44,14 @@ class Step(Transformer):
     """Which columns it leaves is only known once it has learned, so later steps wait for it."""
     takes_doubts: ClassVar[bool] = False
     """It takes as text a column that may hold numbers with slips among them."""
+    only_reads: ClassVar[bool] = False
+    """It leaves its columns as they are, so it may name the target and kept columns."""
+    only_moves: ClassVar[bool] = False
+    """It makes no features, so it may name the columns that the target is made from."""
+    edits_target: ClassVar[bool] = False
+    """It changes values in their place, and may do so to the target if it names it."""
+    takes_any_name: ClassVar[bool] = False
+    """It has keyword arguments of the user's own naming."""
 
     def __init_subclass__(cls, *, abstract: bool = False) -> None:
         cls.recipe_name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cls.__name__).lower()
@@ -105,6 +114,15 @@ class Step(Transformer):
     def iterates(self) -> bool:
         """Whether its first pass is always followed by others."""
         return self.random
+
+    @property
+    def origins(self) -> Mapping[str, Sequence[str]]:
+        """The columns that it makes under names of the user's, each with those it is made from."""
+        return {}
+
+    def require_columns(self) -> None:
+        if self.columns is None:
+            raise ScaleprepError(f"{type(self).__name__} needs its columns. Name them in columns=.")
 
     def takes(self, column: Column) -> bool:
         return column.kind in self.default_kinds + self.other_kinds
@@ -202,6 +220,12 @@ class MatrixStep(Step, abstract=True):
         return self._chain.links[0].learned[ALL]
 
 
+def known(learned: T) -> Learner[T]:
+    """The learner of a step that needs nothing from the data."""
+    yield from ()
+    return learned
+
+
 def step_from_plain(table: Mapping[str, Any]) -> Step:
     arguments = dict(table)
     name = arguments.pop("use", None)
@@ -211,9 +235,9 @@ def step_from_plain(table: Mapping[str, Any]) -> Step:
         raise unknown("step", name, REGISTRY)
     accepted = [one.name for one in fields(REGISTRY[name])]
     for argument in arguments:
-        if argument not in accepted:
+        if argument not in accepted and not REGISTRY[name].takes_any_name:
             raise unknown(f"{name} argument", argument, accepted)
     for one in fields(REGISTRY[name]):
-        if one.default is MISSING and one.name not in arguments:
+        if one.default is one.default_factory is MISSING and one.name not in arguments:
             raise ScaleprepError(f"The step {name} needs a value for {one.name}.")
     return REGISTRY[name](**arguments)

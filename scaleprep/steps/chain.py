@@ -21,6 +21,7 @@ from scaleprep.formats.source import Options
 from scaleprep.reading import Training
 from scaleprep.schema import Column, Schema, require_columns
 from scaleprep.selectors import column_name
+from scaleprep.steps.roles import Roles
 from scaleprep.summaries import Learner
 from scaleprep.views import fits
 from scaleprep.views.terminal import Report
@@ -44,6 +45,8 @@ class Context:
     """The step's whole input."""
     reserved: Container[str]
     """The columns that are no features: the target, and those that are only carried along."""
+    labels: tuple[str, ...] = ()
+    """The target and the columns that it is made from, which new data may lack."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,10 @@ class Chain:
     def files(self) -> list[File]:
         return [file for link in self.links for file in link.step.files()]
 
+    @property
+    def roles(self) -> Roles:
+        return Roles.of([link.step for link in self.links], self.target, self.keep)
+
     def alone(self, index: int) -> "Chain":
         """One link as a chain. Only the first was fitted on the files as they are."""
         link = self.links[index]
@@ -104,6 +111,13 @@ class Chain:
         for link in self.links:
             columns = [accepted(link.step, plan.schema[name]) for name in link.columns]
             plan = plan.then(link.step.operations(columns, link.learned, training=False))
+        roles = self.roles
+        unknown = {
+            name
+            for name in roles.labels
+            if absent and name in plan.schema and _needs_any(plan.select([name]), stand_ins)
+        }
+        plan = plan.select(name for name in roles.remaining(plan.schema) if name not in unknown)
         needed = (
             Program.of(plan if wanted is None else plan.select(wanted)).actions if absent else ()
         )
@@ -134,6 +148,10 @@ class Chain:
         }
 
 
+def _needs_any(plan: Plan, operations: Sequence[Operation]) -> bool:
+    return any(action in operations for action in Program.of(plan).actions)
+
+
 def accepted(step: "Step", column: Column) -> Column:
     if not step.takes_doubts:
         column.require_settled()
@@ -153,7 +171,7 @@ class _Stage:
     step: "Step"
     reserved: Container[str]
     """The target, the kept columns, and those that an earlier pipeline only carried."""
-    target: str | None
+    roles: Roles
     position: int
     waits: bool
     draws: int = 0
@@ -174,10 +192,11 @@ class _Stage:
         return not self.waits and all(step.selector.matches(column) is False for column in pending)
 
     def learner(self, schema: Schema) -> Learner[Any]:
-        target = None if self.target is None else schema[self.target]
-        return self.step.learn_all(
-            self.columns(schema), Context(target, self.draws + self.position, schema, self.reserved)
+        target = None if self.roles.target is None else schema.get(self.roles.target)
+        context = Context(
+            target, self.draws + self.position, schema, self.reserved, self.roles.labels
         )
+        return self.step.learn_all(self.columns(schema), context)
 
     def operations(self, schema: Schema, learned: Any) -> list[Operation]:
         return self.step.operations(self.columns(schema), learned, training=True)
@@ -212,7 +231,7 @@ class Transformer(ABC):
         return self._chain.passes
 
     def fit(self, data: Data, target: str | None = None) -> Self:
-        """Learn from the data. The target is carried along, and no step changes it.
+        """Learn from the data. The target is carried along, and is not a feature.
 
         >>> import scaleprep as sp
         >>> sp.Impute("mean").fit({"x": [1.0, None, 4.0]}).fills_
@@ -239,12 +258,13 @@ class Transformer(ABC):
         )
         training = _training(data, links, target)
         self._adopt(Chain(links, training, target, len(passes), tuple(self._keep)))
-        return data._with(outcome.plan, self._chain.carried, self._chain.files)
+        plan = outcome.plan.select(self._chain.roles.remaining(outcome.plan.schema))
+        return data._with(plan, self._chain.carried, self._chain.files)
 
     def transform(self, data: Data) -> Dataset:
         """Apply what was learned, lazily. Files are read as the training data was.
 
-        No row is dropped, and the target is not needed.
+        No row is dropped by a learned rule, and the target is not needed.
 
         >>> import scaleprep as sp
         >>> scale = sp.Scale("minmax").fit({"x": [0, 10]})
@@ -311,15 +331,15 @@ class Transformer(ABC):
 
     def _stages(self, data: Dataset, target: str | None) -> list[_Stage]:
         """Check every name against the header, before any pass over the data."""
-        reserved = dict.fromkeys(self._keep, "is in keep")
-        reserved |= {} if target is None else {column_name("target", target): "is the target"}
-        require_columns(reserved, data._names)
+        given = [*self._keep, *([] if target is None else [column_name("target", target)])]
+        require_columns(given, [*data._names, *(n for step in self._steps for n in step.origins)])
+        roles = Roles.of(self._steps, target, self._keep)
         known = {name: Column(name, pa.null(), "numeric") for name in data._names}
         stages = [
             _Stage(
                 replace(step),
-                {*reserved, *data._carried.difference(step.selector.named)},
-                target,
+                (roles.reserved | data._carried).difference(step.selector.named),
+                roles,
                 i,
                 step.waits or any(earlier.reshapes for earlier in self._steps[:i]),
             )
@@ -331,11 +351,7 @@ class Transformer(ABC):
                 stage.step.selector.check_names(known.values())
             except ScaleprepError as error:
                 raise ScaleprepError(f"{where}: {error}") from None
-            for name in stage.step.selector.named.keys() & reserved.keys():
-                raise ScaleprepError(
-                    f"{where} names {name!r}, which {reserved[name]}, so no step may change it. "
-                    "Take it out of one or the other."
-                )
+            roles.check(stage.step, where)
             real = [column for column in known.values() if not column.pending]
             outline = stage.step.operations(real, None, training=True)
             known |= {column.name: column for one in outline for column in one.outputs}

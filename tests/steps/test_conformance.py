@@ -33,6 +33,16 @@ STEPS = [
     sp.Repair(0.4, max_size=2),
     sp.SelectAttributes("redundancy"),
     sp.Join({"color": ["red", "blue"], "wavelength": [700, 470]}, on="color"),
+    sp.Derive(ratio="count / normal", large="ratio > 1 AND LN(skewed) > 0"),
+    sp.Filter("id >= 0 OR id IS NULL"),
+    sp.Drop(["skewed"]),
+    sp.Rename({"normal": "count", "count": "normal"}),
+    sp.Cast({"count": "nominal", "rank": "float32"}),
+    *(sp.SplitCells(into, columns="color") for into in ("items", "rows")),
+    sp.MapValues({"red": "warm", "blue": "cold"}, columns="color"),
+    sp.MapValues(bands={"few": 0, "many": 3}, columns="count"),
+    sp.MergeRare(0.2),
+    sp.FixSpelling(),
 ]
 # These refuse missing values, and need some rows.
 ON_A_MATRIX = [
