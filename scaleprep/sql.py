@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 MOST_TOKENS, MOST_OPERATORS, MOST_DEPTH = 20_000, 200, 30
 FUNCTIONS = frozenset(
-    """abs cbrt ceil ceiling exp floor ln log log10 log1p log2 mod pi pow power round sign sqrt
+    """abs cbrt ceil ceiling exp floor ln log10 log1p log2 mod pi pow power round sign sqrt
     trunc acos asin atan atan2 cos cot degrees radians sin tan coalesce greatest if ifnull least
     nullif char_length concat concat_ws ends_with initcap left length lower ltrim octet_length
     position regexp_like replace reverse right rtrim split_part starts_with strpos substr substring
@@ -240,6 +240,9 @@ class _Cutter:
             value = self.sequence(depth, "as")
             self.take("as")
             sql = self.cast(name, value, self.take())
+        elif name in ("pow", "power"):
+            base = self.sequence(depth, ",")
+            sql = self.part(f"{name}(CAST({base} AS DOUBLE) {self.sequence(depth)})")
         else:
             sql = self.part(f"{name}({self.sequence(depth)})")
         self.take(")")

@@ -116,7 +116,7 @@ def _same(values: pa.Array) -> list[pa.Array]:
 
 @dataclass(eq=False, repr=False)
 class Cast(Step):
-    """Convert columns. A value that the new type cannot hold is an error, such as 2.5 as an integer.
+    """Convert columns. A value that does not fit, such as 2.5 as an integer, is an error.
 
     Args:
         types: For each column "integer", "numeric", "float32", "boolean", "date", "time",

@@ -13,6 +13,7 @@ from scaleprep import arrays, hashing
 from scaleprep.dataset import read
 from scaleprep.engine.plan import Operation
 from scaleprep.errors import BadValue, ScaleprepError, listing
+from scaleprep.formats.files import File
 from scaleprep.formats.memory import whole
 from scaleprep.formats.text.values import spelt
 from scaleprep.schema import Column, Kind, Value, is_text, kind_of, require_keys
@@ -65,6 +66,7 @@ class MapValues(Step):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require_columns()
+        self._files: Sequence[File] = ()
         if sum(one is not None for one in (self.mapping, self.table, self.bands)) != 1:
             raise ScaleprepError("MapValues takes one of a mapping, a table and bands.")
         if self.table is None and (self.key, self.value) != (None, None):
@@ -86,6 +88,9 @@ class MapValues(Step):
     def takes(self, column: Column) -> bool:
         return super().takes(column) and not (self.bands and kind_of(column.type) != "numeric")
 
+    def files(self) -> Sequence[File]:
+        return self._files
+
     def to_plain(self) -> dict[str, Any]:
         # A path may hold credentials, and the pairs themselves are saved.
         return super().to_plain() | {"table": None if self.table is None else _SAVED}
@@ -102,12 +107,12 @@ class MapValues(Step):
     def _from_table(self) -> tuple[pa.Array, pa.Array]:
         if isinstance(self.table, str) and self.table == _SAVED:
             raise ScaleprepError("A loaded MapValues cannot be fitted again. Give it its table.")
-        names = read(self.table)._names
+        data = read(self.table)
+        names, self._files = data._names, data._files
         key = self.key or next((name for name in names if name != self.value), None)
         value = self.value or next((name for name in names if name != key), None)
         if key is None or value is None or key == value:
             raise ScaleprepError("The table of MapValues needs two columns: old and new values.")
-        data = read(self.table)
         require_keys([key, value], data.schema)
         for name in (key, value):
             data.schema[name].require_settled()

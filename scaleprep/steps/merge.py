@@ -71,7 +71,7 @@ class MergeRare(Step):
         least = max(self.min_count or 1, int(np.ceil(share * present * (1 - 1e-12))))
         stay = int((tally.counts[: self.max_values] >= least).sum())
         countable = present // (Counts.capacity + 1) + 1
-        if not tally.exact and least < countable and stay != self.max_values:
+        if tally.counts.sum() < present and least < countable and stay != self.max_values:
             raise ScaleprepError(
                 f"Column {column.name!r} has more than {Counts.capacity:,} values, too many to "
                 f"count the rarest. Give MergeRare a min_count of {countable:,} or more."

@@ -78,6 +78,8 @@ def test_a_lookup_table_is_saved_without_its_path(file, tmp_path):
     path = file("note,city,street\nx,Leeds,Briggate\ny,York,Shambles\n")
     step = sp.MapValues(table=str(path), key="street", value="city", columns="x")
     step.fit({"x": ["Briggate"]}).save(tmp_path / "saved")
+    with refused(path.name):
+        step.transform({"x": ["a"]}).write(path, overwrite=True)
     path.unlink()
     loaded = sp.load(tmp_path / "saved")
     assert as_dict(loaded.transform({"x": ["Shambles"]})) == {"x": ["York"]}
