@@ -52,7 +52,7 @@ def proper_spellings(values: pa.Array, counts: Ints, ratio: float, fixed: arrays
             proper[place] = near.pop()
         elif may_attract:
             for key in keys:
-                common.setdefault(key, []).append((place, text))
+                common.setdefault(key, []).append((int(place), text))
     return np.asarray(proper[proper], np.int64)
 
 

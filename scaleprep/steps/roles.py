@@ -72,7 +72,7 @@ class Roles:
 def _ancestors(steps: Sequence["Step"], names: Sequence[str]) -> tuple[str, ...]:
     found = dict.fromkeys(names)
     for step in reversed(steps):
-        for name, origins in reversed(step.origins.items()):
+        for name, origins in reversed([*step.origins.items()]):
             if name in found:
                 found |= dict.fromkeys(origins)
     return tuple(name for name in found if name not in names)
