@@ -31,7 +31,7 @@ class Lookup:
 def comparable(keys: pa.Array, column: Column) -> pa.Array:
     """Keys in a type that hashes as the column's values do. In a recipe, every key is text."""
     stored = value_type(column.type)
-    if is_text(stored):
+    if is_text(stored) or pa.types.is_null(stored):
         return as_text(keys)
     choices = [stored]
     if kind_of(stored) == "numeric" and stored != pa.float32():
