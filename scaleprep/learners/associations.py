@@ -17,7 +17,7 @@ from scaleprep.errors import ScaleprepError
 from scaleprep.formats.source import bundled
 from scaleprep.kernels import Floats
 from scaleprep.learners.counts import common_values
-from scaleprep.learners.domains import Domain, is_ordered, ladder_of, magnitudes
+from scaleprep.learners.domains import Domain, is_ordered, ladder_of
 from scaleprep.learners.quantiles import allowed_error, ranks_of, values_at
 from scaleprep.schema import Column
 from scaleprep.summaries import Learner, Ranks, Sketch, Tally, together
@@ -70,7 +70,7 @@ def associations(plan: Plan, method: Method = "pearson", only: str | None = None
     numbers = tuple(name for name, column in plan.schema.items() if is_ordered(column))
     nominal = [name for name in plan.schema if name not in numbers]
     ladders = {name: ladder_of(plan.schema[name]) for name in numbers}
-    plan = _mapped(plan, {n: partial(magnitudes, ladder=own) for n, own in ladders.items() if own})
+    plan = _mapped(plan, {n: partial(_rungs, own) for n, own in ladders.items() if own})
     tallies = dict(zip(nominal, learn(plan, together(map(common_values, nominal))), strict=True))
     domains = {name: Domain(name, own.values[:MOST_VALUES]) for name, own in tallies.items()}
     plan = _mapped(plan, {name: partial(_value_codes, own) for name, own in domains.items()})
@@ -220,3 +220,8 @@ def _correlation_ratio(moments: Floats) -> Association:
         between = count @ np.square(means - count @ means / count.sum())
         value = float(np.sqrt(between / (between + max(squares.sum(), 0))))
     return Association("correlation_ratio", value, int(count.sum()))
+
+
+def _rungs(ladder: Domain, cells: pa.Array) -> arrays.Numbers:
+    places = ladder.places(cells)
+    return np.where(places < 0, np.nan, places)
