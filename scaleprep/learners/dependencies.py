@@ -163,12 +163,12 @@ class Judge:
     ) -> dict[str | None, int]:
         hashes = combined([self.sample[name][:rows] for name in left], rows)
         counts = violations(hashes, [self.sample[name][:rows] for name in _rights(claims)])
-        # By Bernstein's inequality, a sample holds more of the rows that must go once in 10^12.
-        mean = self.max_error * rows
-        likely = mean + math.sqrt(2 * _LOG_ODDS * mean) + 2 * _LOG_ODDS / 3
-        return _within(
-            claims, counts, self.allowed if rows == self.rows else min(self.allowed, likely)
-        )
+        return _within(claims, counts, self._allowed_in(rows / self.rows))
+
+    def _allowed_in(self, share: float) -> float:
+        """By Bernstein's inequality, a random share holds more of the violations once in 10^12."""
+        mean = self.allowed * share
+        return min(self.allowed, mean + math.sqrt(2 * _LOG_ODDS * mean) + 2 * _LOG_ODDS / 3)
 
     def _in_memory(
         self, verdicts: Verdicts, lefts: list[Left], only: Mapping[Left, hashing.Numbering]
@@ -178,11 +178,9 @@ class Judge:
         kept = min(max(_CELLS_PER_PASS // max(sum(widths), 1), _LEAST_KEPT), _MOST_KEPT)
         for batch in bundled(lefts, [kept * width for width in widths], _CELLS_PER_PASS):
             asked = [Violations(one, _rights(verdicts[one]), kept, only.get(one)) for one in batch]
-            for left, (counts, complete) in zip(
-                batch, learn(self.plan, asking(asked)), strict=True
-            ):
-                verdicts[left] = _within(verdicts[left], counts, self.allowed)
-                unsettled += [left] if verdicts[left] and not complete else []
+            for left, (counts, share) in zip(batch, learn(self.plan, asking(asked)), strict=True):
+                verdicts[left] = _within(verdicts[left], counts, self._allowed_in(share))
+                unsettled += [left] if verdicts[left] and share < 1 else []
         return unsettled
 
     def _shuffled(self, left: Left, rights: tuple[str, ...]) -> tuple[Ints, Hashes, bool]:

@@ -13,6 +13,7 @@ from scaleprep.kernels.hashes import Hashes
 from scaleprep.summaries.base import Summary
 
 _EVERY_HASH = (1 << 64) - 1
+_SLICE_CELLS = 1 << 18
 
 
 def combined(columns: Sequence[Hashes], rows: int) -> Hashes:
@@ -49,11 +50,12 @@ class _Kept:
 
 
 @dataclass(frozen=True, eq=False)
-class Violations(Summary[_Kept, tuple[Ints, bool]]):
-    """What `violations` gives, and whether that is of all groups or else a lower bound.
+class Violations(Summary[_Kept, tuple[Ints, float]]):
+    """What `violations` gives, and the share of all hashes that it covers.
 
     Past `capacity` distinct rows, only the groups with the least hashes are kept. They are kept
-    whole, so they show violations that a sample of rows would hardly ever hold both halves of.
+    whole, so they show violations that a sample of rows would hardly ever hold both halves of. Each
+    broken group then counts once, so that no single group can sway an estimate.
     """
 
     left: tuple[str, ...]
@@ -71,6 +73,14 @@ class Violations(Summary[_Kept, tuple[Ints, bool]]):
         return _Kept([(np.empty((1 + len(self.rights), 0), np.uint64), np.empty(0, np.int64))])
 
     def update(self, state: _Kept, block: Block) -> _Kept:
+        # In slices, the limit falls before a wide block has been copied whole.
+        step = max(_SLICE_CELLS // (1 + len(self.rights)), 1)
+        step = step if state.limit == _EVERY_HASH and not self.only else max(len(block), 1)
+        for start in range(0, len(block), step):
+            state = self._add(state, block.slice(start, start + step))
+        return state
+
+    def _add(self, state: _Kept, block: Block) -> _Kept:
         left = combined([arrays.view(block[name]) for name in self.left], len(block))
         lines = [left, *(arrays.view(block[name]) for name in self.rights)]
         if self.only or state.limit < _EVERY_HASH:
@@ -93,9 +103,15 @@ class Violations(Summary[_Kept, tuple[Ints, bool]]):
             replace(left, parts=left.parts + right.parts, limit=min(left.limit, right.limit))
         )
 
-    def finish(self, state: _Kept) -> tuple[Ints, bool]:
+    def finish(self, state: _Kept) -> tuple[Ints, float]:
         lines, counts = state.parts[0]
-        return violations(lines[0], list(lines[1:]), counts), state.limit == _EVERY_HASH
+        if state.limit == _EVERY_HASH:
+            return violations(lines[0], list(lines[1:]), counts), 1.0
+        groups, firsts = hashing.Numbering().add(lines[0])
+        differing = [line != line[firsts[groups]] for line in lines[1:]]
+        broken = [np.count_nonzero(np.bincount(groups[own])) for own in differing]
+        repeated = np.count_nonzero(np.bincount(groups, counts) > 1)
+        return np.array([*broken, repeated]), min((state.limit + 1) / 2**64, 1 - 2**-53)
 
 
 def distinct_rows(lines: Sequence[Hashes], weights: Ints | None = None) -> tuple[Hashes, Ints]:
