@@ -85,6 +85,8 @@ def test_text_that_is_left_comes_as_objects():
 def test_what_cannot_be_a_transformer_is_refused():
     with refused("resamples"):
         sp.Pipeline([sp.Balance("over")]).to_sklearn().fit(X, Y)
+    with refused("filters"):
+        sp.Pipeline([sp.Filter("id > 5")]).to_sklearn().fit(X, Y)
     with refused("classifier"):
         sp.Pipeline([sp.NaiveBayes()], keep="id").to_sklearn().fit(X, Y)
     with refused("'scale__method'"):

@@ -14,7 +14,7 @@ from scaleprep.formats.text.values import spelt
 from scaleprep.kernels.encoding import gathered
 from scaleprep.kernels.hashes import Codes, Hashes
 from scaleprep.schema import Column, holds_numbers, is_bytes, is_text, value_type
-from scaleprep.steps.base import Step
+from scaleprep.steps.base import Step, known
 from scaleprep.steps.chain import Learned
 from scaleprep.summaries import Counts, Learner, Tally
 from scaleprep.summaries.values import ByValue, Totals
@@ -140,12 +140,12 @@ class Thermometer(LookupStep):
         return [replace(flag, name=f"{column.name}>={spelt(value)}") for value in values[1:]]
 
     def apply(self, learned: Learned, values: pa.Array) -> Sequence[pa.Array]:
-        known: Lookup = learned["values"]
+        lookup: Lookup = learned["values"]
         if learned["by_size"]:
-            numbers, thresholds = arrays.view(values), arrays.view(known.values)
+            numbers, thresholds = arrays.view(values), arrays.view(lookup.values)
             valid = present(values)
         else:
-            numbers, thresholds = known.places(values), np.arange(len(known), dtype=np.int32)
+            numbers, thresholds = lookup.places(values), np.arange(len(lookup), dtype=np.int32)
             valid = arrays.bitmap(numbers >= 0)
         return [arrays.wrap(numbers >= threshold, valid) for threshold in thresholds[1:]]
 
@@ -182,8 +182,7 @@ class Hash(Step):
         return super().takes(column) or is_bytes(column.type)
 
     def learn(self, column: Column) -> Learner[Learned]:
-        yield from ()
-        return {}
+        return known({})
 
     def outputs(self, column: Column, learned: Learned | None) -> list[Column]:
         return [Column(column.name, pa.int32(), "nominal", complete=column.complete)]

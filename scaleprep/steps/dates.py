@@ -13,7 +13,7 @@ from scaleprep import arrays
 from scaleprep.errors import ScaleprepError, unknown
 from scaleprep.kernels import Ints
 from scaleprep.schema import Column, value_type
-from scaleprep.steps.base import Step
+from scaleprep.steps.base import Step, known
 from scaleprep.steps.chain import Learned
 from scaleprep.summaries import Learner
 
@@ -82,7 +82,6 @@ class DateParts(Step):
         return super().takes(column) and not pa.types.is_duration(value_type(column.type))
 
     def learn(self, column: Column) -> Learner[Learned]:
-        yield from ()
         stored, parts = value_type(column.type), self._wanted + ["holiday"] * bool(self.holidays)
         if not pa.types.is_timestamp(stored):
             parts = [part for part in parts if (part in _OF_CLOCK) == pa.types.is_time(stored)]
@@ -91,7 +90,7 @@ class DateParts(Step):
                 f"{column.name!r} holds {stored}, which has none of the parts asked for. Choose "
                 "others, or leave it out of columns=."
             )
-        return {"parts": parts}
+        return known({"parts": parts})
 
     def outputs(self, column: Column, learned: Learned | None) -> list[Column]:
         if learned is None:
