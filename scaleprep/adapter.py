@@ -137,7 +137,7 @@ class PipelineTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc
         if any(operation.filters for operation in plan.operations):
             raise _changes_rows()
         self.pipeline_ = pipeline
-        self._names_in = [name for name in schema if name != chain.target]
+        self._names_in = [name for name in schema if name not in chain.roles.labels]
         self._names_out = [name for name in plan.schema if name not in chain.carried]
         self.n_features_in_ = len(self._names_in)
 

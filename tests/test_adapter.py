@@ -91,3 +91,9 @@ def test_what_cannot_be_a_transformer_is_refused():
         sp.Pipeline([sp.NaiveBayes()], keep="id").to_sklearn().fit(X, Y)
     with refused("'scale__method'"):
         prep().to_sklearn().set_params(scale__metod="robust")
+
+
+def test_what_the_target_was_made_from_is_not_asked_for():
+    prep = sp.Pipeline([sp.Derive(late="delay > 15"), sp.TargetEncode(smoothing=0)])
+    prep.fit({"line": ["a", "a", "b"], "delay": [1, 20, 30]}, "late")
+    assert prep.to_sklearn().transform(pd.DataFrame({"line": ["a"]})).tolist() == [[0.5]]
