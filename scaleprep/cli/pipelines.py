@@ -104,7 +104,7 @@ def apply(
     reading: Reading = READING,
     running: Running = RUNNING,
 ) -> None:
-    """Transform new data with a saved pipeline. No row is dropped.
+    """Transform new data with a saved pipeline. Only a filter of your own drops rows.
 
     Args:
         pipeline: A file from run --save.

@@ -256,6 +256,8 @@ class Transformer(ABC):
             Link(stage.step, Schema(stage.columns(schema)), learned)
             for stage, schema, learned in zip(stages, outcome.inputs, outcome.learned, strict=True)
         )
+        for stage, link in zip(stages, links, strict=True):
+            stage.roles.check_consulted(link.step, link.step.consults(link.learned))
         training = _training(data, links, target)
         self._adopt(Chain(links, training, target, len(passes), tuple(self._keep)))
         plan = outcome.plan.select(self._chain.roles.remaining(outcome.plan.schema))

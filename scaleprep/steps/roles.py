@@ -68,6 +68,14 @@ class Roles:
                     "another name."
                 )
 
+    def check_consulted(self, step: "Step", names: Iterable[str]) -> None:
+        """Refuse a step that goes by a source of the target, as in Impute's `by`."""
+        if leaks := [name for name in names if name in self.sources]:
+            raise ScaleprepError(
+                f"{type(step).__name__} goes by {listing(leaks)}, which would give away the "
+                f"target {self.target!r}. Choose other columns."
+            )
+
 
 def _ancestors(steps: Sequence["Step"], names: Sequence[str]) -> tuple[str, ...]:
     found = dict.fromkeys(names)

@@ -188,6 +188,7 @@ def test_a_kept_source_is_carried_if_it_is_there():
     [
         (sp.Derive(twice="came * 2"), "give away"),
         (sp.Derive(early="NOT late"), "give away"),
+        (sp.Impute("mean", by="came"), "give away"),
         (sp.OneHot(columns="came"), "not a feature"),
         (sp.Derive(id="id + 1"), "keep"),
         (sp.Derive(came="came + km"), "another name"),
