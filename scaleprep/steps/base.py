@@ -120,6 +120,10 @@ class Step(Transformer):
         """The columns that it makes under names of the user's, each with those it is made from."""
         return {}
 
+    def brings(self) -> Sequence[str]:
+        """The names that it may add from outside the data. The target may be among them."""
+        return ()
+
     def require_columns(self) -> None:
         if self.columns is None:
             raise ScaleprepError(f"{type(self).__name__} needs its columns. Name them in columns=.")

@@ -252,6 +252,9 @@ class Transformer(ABC):
         plan = numbered(data._plan) if any(step.random for step in self._steps) else data._plan
         with readers_of(plan) as passes:
             outcome = planner.fit(plan, [replace(stage, draws=plan.draws) for stage in stages])
+        # Only now is it known which of a joined table's names took a suffix.
+        seen = [name for schema in (*outcome.inputs, outcome.plan.schema) for name in schema]
+        require_columns([*self._keep, *([] if target is None else [target])], seen)
         links = tuple(
             Link(stage.step, Schema(stage.columns(schema)), learned)
             for stage, schema, learned in zip(stages, outcome.inputs, outcome.learned, strict=True)
@@ -334,7 +337,8 @@ class Transformer(ABC):
     def _stages(self, data: Dataset, target: str | None) -> list[_Stage]:
         """Check every name against the header, before any pass over the data."""
         given = [*self._keep, *([] if target is None else [column_name("target", target)])]
-        require_columns(given, [*data._names, *(n for step in self._steps for n in step.origins)])
+        made = [name for step in self._steps for name in (*step.origins, *replace(step).brings())]
+        require_columns(given, [*data._names, *made])
         roles = Roles.of(self._steps, target, self._keep)
         known = {name: Column(name, pa.null(), "numeric") for name in data._names}
         stages = [

@@ -116,6 +116,21 @@ class Join(Step):
     def files(self) -> Sequence[File]:
         return self._right._files
 
+    def brings(self) -> Sequence[str]:
+        if not self._adds:
+            return ()
+        keys, right = key_names(self.on).values(), self._right
+        names = right._names if self.columns is None else self._chosen
+        others = [name for name in names if name not in keys]
+        return [*others, *(f"{name}{self.suffix}" for name in others if self.suffix)]
+
+    @property
+    def _chosen(self) -> list[str]:
+        schema = self._right.schema
+        if self.columns is None:
+            return schema.names
+        return [column.name for column in as_selector(self.columns).select(schema)]
+
     def consults(self, learned: Mapping[str, Learned]) -> Sequence[str]:
         return list(key_names(self.on))
 
@@ -123,14 +138,11 @@ class Join(Step):
         pairs, right = key_names(self.on), self._right
         require_present(pairs, context.schema, "the left table")
         require_present(pairs.values(), right._names, f"the table {self.name!r}")
-        if context.target and context.target.name in pairs:
+        if leaking := [name for name in pairs if name in context.labels]:
             raise ScaleprepError(
-                f"Joining on the target {context.target.name!r} would give it away. Use another."
+                f"Joining on {listing(leaking)} would give the target away. Use another key."
             )
-        chosen = right.schema.names
-        if self.columns is not None:
-            chosen = [column.name for column in as_selector(self.columns).select(right.schema)]
-        names = added_names(context.schema, chosen if self._adds else (), pairs, self.suffix)
+        names = added_names(context.schema, self._chosen if self._adds else (), pairs, self.suffix)
         learned: Learned = {
             "keys": Schema(context.schema[name] for name in pairs),
             "schema": Schema(right.schema[name] for name in [*pairs.values(), *names]),

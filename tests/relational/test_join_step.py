@@ -70,6 +70,15 @@ def test_rows_are_dropped_in_training_only(planes, how, rows):
     assert (step.fit_transform(FLIGHTS).count(), step.transform(FLIGHTS).count()) == (rows, 3)
 
 
+def test_the_target_and_kept_columns_may_come_from_the_table(planes):
+    prep = sp.Pipeline([sp.Join(planes, "tail", suffix="_b"), sp.Scale()], keep=["year_b"])
+    for result in (prep.fit_transform(FLIGHTS, "seats"), prep.transform(FLIGHTS)):
+        assert as_dict(result)["seats"] == [55, 182, None]
+        assert as_dict(result)["year_b"] == [1999, -1, None]
+    with refused("'seats_b'"):
+        prep.fit(FLIGHTS, "seats_b")
+
+
 def test_a_saved_join_names_its_table(planes, file, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     saved = tmp_path / "join.scaleprep"
@@ -107,7 +116,7 @@ def test_credentials_are_not_saved(planes, tmp_path, url):
 
 
 def test_what_a_step_refuses(planes, monkeypatch):
-    with refused("give it away"):
+    with refused("give the target away"):
         sp.Join({"late": [0], "x": [1]}, "late").fit(FLIGHTS, "late")
     with refused("several rows", "'01'"):
         sp.Join({"tail": ["01", "01"], "x": [1, 2]}, "tail").fit(FLIGHTS)
