@@ -30,8 +30,11 @@ class Block:
     @property
     def ids(self) -> NDArray[np.int64]:
         """Each row's place in the whole table or, if rows were repeated, another unique number."""
-        if self.new_ids is not None:
-            return self.new_ids
+        return self.original_ids if self.new_ids is None else self.new_ids
+
+    @property
+    def original_ids(self) -> NDArray[np.int64]:
+        """The same for all copies of a row, which keeps them on one side of a fold."""
         assert self.origin is not None
         if isinstance(self.rows, range):
             return np.arange(self.origin + self.rows.start, self.origin + self.rows.stop)

@@ -1,23 +1,20 @@
 """Steps in a row, fitted together."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from scaleprep import store
 from scaleprep.dataset import Data, Dataset, read
-from scaleprep.errors import LeakWarning, ScaleprepError
+from scaleprep.errors import ScaleprepError
 from scaleprep.formats.files import PathLike
 from scaleprep.formats.source import Options
 from scaleprep.reading import Training
 from scaleprep.selectors import as_names
-from scaleprep.steps.balance import Balance
 from scaleprep.steps.base import Step, step_from_plain
 from scaleprep.steps.chain import ALL, Chain, Link, Transformer
 from scaleprep.steps.classifier import Classifier, predicted
 from scaleprep.steps.join import give_inputs
-from scaleprep.steps.target_encode import TargetEncode
 
 if TYPE_CHECKING:
     from scaleprep.adapter import PipelineTransformer
@@ -51,15 +48,6 @@ class Pipeline(Transformer):
             raise ScaleprepError("A step is in the pipeline twice. Make a new one for each place.")
         if any(isinstance(step, Classifier) for step in self.steps[:-1]):
             raise ScaleprepError("A classifier can only end a pipeline. Move it after the steps.")
-        copied = False
-        for step in self.steps:
-            copied |= isinstance(step, Balance) and step.method == "over"
-            if copied and isinstance(step, TargetEncode):
-                advice = (
-                    "Copies of a row fall into different folds, so TargetEncode would give the "
-                    "target away. Put it before Balance."
-                )
-                warnings.warn(LeakWarning(advice), stacklevel=2)
 
     def predict(self, data: Data, probabilities: bool = False) -> Dataset:
         """The data as it was given, with the `prediction` of the classifier that ends the pipeline.

@@ -11,6 +11,7 @@ import scaleprep as sp
 from tests.helpers import as_dict, assert_same, mixed, refused
 
 SAVED = Path(__file__).with_name("saved")
+STEP_RESULTS = json.loads((SAVED / "steps-1/results.json").read_text())
 
 
 def test_flights_agree_with_pandas(shared):
@@ -121,6 +122,16 @@ class TestSavedFiles:
         result = json.loads(json.dumps(result, default=str))
         assert list(result) == list(expected)
         assert all(result[name] == pytest.approx(expected[name]) for name in expected)
+
+    @pytest.mark.parametrize("name", STEP_RESULTS)
+    def test_of_every_released_step_still_open(self, name):
+        step = sp.load(SAVED / f"steps-1/{name}.scaleprep")
+        new = SAVED / "steps-1/new.csv"
+        found = step.predict(new, True) if hasattr(step, "predict") else step.transform(new)
+        assert found.to_arrow().to_pydict() == {
+            column: pytest.approx(values, nan_ok=True) if float in map(type, values) else values
+            for column, values in STEP_RESULTS[name].items()
+        }
 
     @pytest.fixture
     def saved(self, tmp_path):

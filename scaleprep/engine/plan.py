@@ -1,7 +1,7 @@
 """A table as a source and the operations that follow it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -35,6 +35,8 @@ class Operation:
     """It sees what the operations that are added with it, and before it, have done."""
     random: bool = False
     """The function takes the rows' ids before its inputs, so the plan must be numbered."""
+    original: bool = field(default=False, kw_only=True)
+    """Those ids are the ones that the rows had before any were repeated."""
     carries: tuple[type, ...] = ()
     """Summaries that can pass through, from the one input to the output of the same name."""
     carry: Callable[[Any], Any] | None = None

@@ -96,7 +96,7 @@ class Program:
                     look(action.tap, block.only(action.inputs))
                 continue
             assert action.function is not None
-            ids = [block.ids] if action.random else []
+            ids = [block.original_ids if action.original else block.ids] if action.random else []
             with block.located():
                 results = action.function(*ids, *(block[name] for name in action.inputs))
             if action.repeats:

@@ -53,6 +53,8 @@ def as_wanted(found: Column, wanted: Wanted) -> Column:
         stored = widened(wanted.type, stored) or wanted.type
         if wanted.type == pa.float32() and not wanted.carried:
             stored = wanted.type  # What was learned of 0.7 in 32 bits must hold for 0.7 in 64.
+        if getattr(stored, "tz", None) and getattr(wanted.type, "tz", None):
+            stored = pa.timestamp(stored.unit, wanted.type.tz)  # Hours and days hang on the zone.
         if is_text(stored):
             stored = wanted.type if is_text(wanted.type) else stored
     elif pa.types.is_null(stored) and kind != "numeric":

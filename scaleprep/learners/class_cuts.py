@@ -24,6 +24,7 @@ from scaleprep.summaries.labelled import Cells, ClassGrid, ClassZoom
 LABELS = "\0labels"
 HELD_COUNTS = 1 << 19
 MOST_ERROR_BINS = 100
+_COLUMNS_AT_ONCE = 40
 Mask = NDArray[np.bool_]
 Splitter = Callable[[Cells], tuple[Ints, Mask]]
 """Gives the cells at which bins start, and the cells that it must see more finely to be sure."""
@@ -54,9 +55,10 @@ def _known(labels: pa.Array) -> list[pa.Array]:
 def binnings(
     plan: Plan, names: Sequence[str], classes: Classes, splitter: Splitter
 ) -> list[Binning]:
-    return learn(
-        labelled(plan, classes), together(_binning(name, classes, splitter) for name in names)
-    )
+    plan = labelled(plan, classes)
+    batches = (names[at : at + _COLUMNS_AT_ONCE] for at in range(0, len(names), _COLUMNS_AT_ONCE))
+    learners = (together(_binning(name, classes, splitter) for name in own) for own in batches)
+    return [one for learner in learners for one in learn(plan, learner)]
 
 
 def _binning(name: str, classes: Classes, splitter: Splitter) -> Learner[Binning]:

@@ -123,7 +123,7 @@ class _Deal:
             self.classes.labels(block[self.classes.target]),
             hashing.uniform(block.ids, self.salt),
         )
-        held = hashing.uniform(block.ids, ~self.salt) < np.append(self.held_out, 0)[labels]
+        held = hashing.uniform(block.original_ids, ~self.salt) < np.append(self.held_out, 0)[labels]
         arcs = np.append(self.arcs, 0)[labels] * (self.refits | ~held)
         taken = [(places - member / self.members) % 1 < arcs for member in range(self.members)]
         buckets, rows = np.divmod(np.flatnonzero([*taken, held]), len(block))

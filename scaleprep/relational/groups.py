@@ -73,7 +73,7 @@ def aggregate(
 
     Args:
         data: A Dataset, or anything that `read` takes.
-        by: The columns to group by. Missing is a value. With none, all rows are one group.
+        by: The columns to group by. Missing is a value. With none, any rows are one group.
         measures: The same as `named`, for names that cannot be keywords.
         every: Round the times in `by` down to the minute, hour, day, week, month, quarter or year.
         named: Each new column, as "count(*)", "count(distinct x)", or the count, sum, mean, std,
@@ -95,6 +95,14 @@ def aggregate(
     plan = data._plan
     require_keys(keys, plan.schema, hashed=True)
     if every is not None:
+        # A time that is both rounded and measured is measured as it was.
+        exact = {
+            c.column: f"\0exact {c.column}" for c in calls.values() if c.column and c.column in keys
+        }
+        calls = {
+            n: replace(c, column=exact.get(c.column or "", c.column)) for n, c in calls.items()
+        }
+        plan = plan.copied(exact)
         plan = _rounded(plan, keys, checked("aggregate", "every", every, Period))
     plan = _with_sources(plan, keys, list(calls.values()))
     measured = {n: measure_of(c.function, plan.schema[c.source]) for n, c in calls.items()}

@@ -136,7 +136,8 @@ class _Spread(Measure):
         total = _added(groups, count, counts)
         with np.errstate(all="ignore"):
             mean = _added(groups, count, counts * means) / np.maximum(total, 1)
-            square = _added(groups, count, squares + counts * (means - mean[groups]) ** 2)
+            gaps = np.where(counts > 0, means - mean[groups], 0)
+            square = _added(groups, count, squares + counts * gaps**2)
         return [arrays.wrap(part) for part in (total, mean, square)]
 
     def finish(self, *state: pa.Array) -> State:

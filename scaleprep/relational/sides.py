@@ -116,6 +116,6 @@ def growth(keys: Sequence[pa.Array], names: Iterable[str], row: int) -> Scalepre
     )
     return ScaleprepError(
         f"The right table has several rows with {', '.join(spelt)}, so the join would repeat left "
-        "rows. Deduplicate or aggregate it, or join on more columns. To repeat them, give "
-        "many=True (--many) to join."
+        "rows. Deduplicate or aggregate it, or join on more columns. Outside a pipeline, "
+        "many=True (--many) repeats them."
     )

@@ -63,4 +63,7 @@ def _in_all(column: Column, plans: Sequence[Plan]) -> Column:
     own = [plan.schema[column.name] for plan in plans if column.name in plan.schema]
     worst = max(own, key=lambda one: (one.unreadable, one.doubt is not None))
     complete = len(own) == len(plans) and all(one.complete for one in own)
+    # Numbers that one table declares to be codes are not to be measured in another.
+    if any(one.kind == "nominal" for one in own) and column.kind == "numeric":
+        column = replace(column, kind="nominal")
     return replace(column, complete=complete, doubt=worst.doubt, unreadable=worst.unreadable)

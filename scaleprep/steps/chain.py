@@ -114,7 +114,7 @@ class Chain:
         roles = self.roles
         unknown = {
             name
-            for name in roles.labels
+            for name in (*roles.labels, *(name for name in roles.keep if name not in trained))
             if absent and name in plan.schema and _needs_any(plan.select([name]), stand_ins)
         }
         plan = plan.select(name for name in roles.remaining(plan.schema) if name not in unknown)

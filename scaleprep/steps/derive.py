@@ -1,5 +1,6 @@
 """New columns, and rules for rows, written in SQL."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,11 +12,14 @@ import pyarrow.compute as pc
 from scaleprep import arrays, sql
 from scaleprep.engine.plan import Operation
 from scaleprep.errors import ScaleprepError, listing
-from scaleprep.schema import KINDS, Column, kind_of
+from scaleprep.formats.conform import converted
+from scaleprep.schema import KINDS, Column, is_text, kind_of
 from scaleprep.selectors import Selector, as_selector
 from scaleprep.steps.base import Step, known
 from scaleprep.steps.chain import ALL, Context, Learned
 from scaleprep.summaries import Learner
+
+_SPELLS = re.compile(r"CAST|CONCAT|::|\|\|", re.IGNORECASE)
 
 
 @dataclass(eq=False, repr=False, init=False)
@@ -61,7 +65,11 @@ class Derive(Step):
         return as_selector(read)
 
     def learn_all(self, columns: Sequence[Column], context: Context) -> Learner[dict[str, Learned]]:
-        return known({ALL: {"makes": list(self.expressions)}})
+        whole = [column.name for column in columns if pa.types.is_integer(column.type)]
+        return known({ALL: {"makes": list(self.expressions), "whole": whole}})
+
+    def shown(self, learned: Learned) -> dict[str, Any]:
+        return {"makes": learned["makes"]}
 
     def operations(
         self, columns: Sequence[Column], learned: Mapping[str, Learned] | None, training: bool
@@ -74,6 +82,9 @@ class Derive(Step):
             types[name] = pa.float64() if unknown else _type_of(expression, types)
             output = Column(name, types[name], kind_of(types[name]))
             function = None if unknown else partial(_computed, expression)
+            if learned and function and is_text(types[name]) and _SPELLS.search(text):
+                floats = [n for n in learned[ALL]["whole"] if pa.types.is_floating(types[n])]
+                function = partial(_spelt, expression, floats)
             operations.append(Operation(expression.columns, (output,), function, follows=True))
         return operations
 
@@ -128,6 +139,13 @@ class Filter(Step):
                 "Compare it with something."
             )
         return [Operation(expression.columns, (), partial(_holds, expression), filters=True)]
+
+
+def _spelt(expression: sql.Expression, whole: list[str], *columns: pa.Array) -> list[pa.Array]:
+    """pandas holds whole numbers with gaps as floats, and 10 must not be spelt "10.0" then."""
+    pairs = zip(expression.columns, columns, strict=True)
+    exact = (converted(c, Column(n, pa.int64(), "numeric")) if n in whole else c for n, c in pairs)
+    return _computed(expression, *exact)
 
 
 def _type_of(expression: sql.Expression, types: Mapping[str, pa.DataType]) -> pa.DataType:

@@ -64,6 +64,8 @@ class Join(Step):
     waits = True
 
     def __post_init__(self) -> None:
+        self._found: list[str] | None = None
+        """Its paths as they were when it was opened, whatever the working folder is by now."""
         table = self.table
         super().__post_init__()
         self.table = table  # Checking went by `arguments`, which has only its paths.
@@ -105,7 +107,7 @@ class Join(Step):
         if self._opened is None:
             options = {} if isinstance(self.table, Dataset) else self.read or {}
             try:
-                self._opened = read(self.table, **options)
+                self._opened, self._found = read(self.table, **options), self._absolute_paths()
             except ScaleprepError as error:
                 raise ScaleprepError(
                     f"Cannot open the table {self.name!r} to join it. {error} To use another, give "
@@ -173,7 +175,7 @@ class Join(Step):
                 "with sp.join or scaleprep join, which have no limit."
             )
         keys = [
-            Key.of(learned["keys"][ours], plan.schema[theirs], strict=strict)
+            Key.of(_wide(learned["keys"][ours]), plan.schema[theirs], strict=strict)
             for ours, theirs in key_names(self.on).items()
         ]
         return Lookup(plan, keys, learned["names"])
@@ -213,13 +215,22 @@ class Join(Step):
     def shown(self, learned: Learned) -> dict[str, Any]:
         return {"table": self.name, "on": list(learned["keys"]), "columns": len(learned["names"])}
 
+    def _absolute_paths(self) -> list[str]:
+        return [path if "://" in path else locate(path)[1] for path in self._paths]
+
     def arguments(self, *, changed_only: bool = False) -> dict[str, Any]:
         """With the table as its paths, or as None if it has none that are safe to keep or show."""
-        paths = [path if "://" in path else locate(path)[1] for path in self._paths]
+        paths = self._found or self._absolute_paths()
         if any("://" in path and re.search(r"[?@#]", path) for path in paths):
             paths = []
         table = paths[0] if len(paths) == 1 else paths or None
         return super().arguments(changed_only=changed_only) | {"table": table}
+
+
+def _wide(key: Column) -> Column:
+    """A new key may be larger than any in training."""
+    narrow = pa.types.is_integer(key.type) and key.type != pa.uint64()
+    return replace(key, type=pa.int64()) if narrow else key
 
 
 def give_inputs(steps: Sequence[Step], inputs: Mapping[str, Any]) -> None:
@@ -230,4 +241,4 @@ def give_inputs(steps: Sequence[Step], inputs: Mapping[str, Any]) -> None:
         if not named:
             raise unknown("input", name, (str(step.name) for step in joins))
         for step in named:
-            step.table = table
+            step.table, step._found = table, None

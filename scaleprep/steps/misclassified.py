@@ -87,7 +87,12 @@ class RemoveMisclassified(Step):
         salt, judges = hashing.salt(self.seed, "misclassified", context.draws), []
         for fold in range(self.folds):
             others = Operation(
-                (), (), partial(_outside, salt, self.folds, fold), filters=True, random=True
+                (),
+                (),
+                partial(_outside, salt, self.folds, fold),
+                filters=True,
+                random=True,
+                original=True,
             )
             own = plan.then([others])
             enough = len(learn(own, asking(ByClass(target.name))).counts) > 1
@@ -95,7 +100,7 @@ class RemoveMisclassified(Step):
                 learn(own, self._judge.train(columns, target, context.draws)) if enough else None
             )
         function = partial(_kept, judges, salt, self.confidence)
-        keep = Operation(names, (), function, filters=True, random=True)
+        keep = Operation(names, (), function, filters=True, random=True, original=True)
         left = learn(plan.then([keep]), asking(ByClass(target.name)))
         removed, survivors = np.zeros_like(classes.counts), classes.labels(left.classes)
         removed[survivors] = classes.counts[survivors] - left.counts

@@ -153,7 +153,12 @@ class TargetEncode(LookupStep):
         if not training or learned is None:
             return operations
         return [
-            replace(one, function=partial(_out_of_fold, learned[column.name]), random=True)
+            replace(
+                one,
+                function=partial(_out_of_fold, learned[column.name]),
+                random=True,
+                original=True,
+            )
             for one, column in zip(operations, columns, strict=True)
         ]
 

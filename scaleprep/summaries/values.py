@@ -125,7 +125,7 @@ class TargetByValue(ByValue):
         return self.folds, 2 if self.classes is None else len(self.classes)
 
     def rows_of(self, block: Block) -> tuple[Codes, Codes, Floats]:
-        folds, target = folds_of(block.ids, self.salt, self.folds), block[self.target]
+        folds, target = folds_of(block.original_ids, self.salt, self.folds), block[self.target]
         if self.classes is None:
             numbers = arrays.floats(target)
             return folds, np.isfinite(numbers).astype(np.int32) - 1, numbers

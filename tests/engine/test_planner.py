@@ -15,6 +15,7 @@ REPEATABLE = [
     step
     for step in STEPS
     if step.columns is None
+    and type(step) in (sp.Impute, sp.Outliers, sp.Scale, sp.Discretize, sp.OneHot, sp.Repair)
     and not getattr(step, "indicator", False)
     and getattr(step, "action", None) != "flag"
 ]

@@ -140,8 +140,6 @@ def test_what_target_encoding_refuses():
         sp.TargetEncode().fit({"x": SHOPS, "y": (np.arange(ROWS) % 101).astype(str)}, "y")
     with refused("smoothing"):
         sp.TargetEncode(smoothing=-1)
-    with pytest.warns(sp.LeakWarning, match="before Balance"):
-        sp.Pipeline([sp.Balance("over"), sp.TargetEncode()])
 
 
 def test_a_saved_table_of_the_wrong_size_is_refused(tmp_path):
