@@ -1,5 +1,7 @@
 """Tables for a terminal. Users' text stays text: no markup and no control codes."""
 
+import json
+import math
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -45,6 +47,21 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     width = max(shutil.get_terminal_size((200, 0)).columns, 12 * len(headers))
     Console(file=out, width=width, color_system=None, force_jupyter=False).print(grid)
     return "\n".join(line.rstrip() for line in out.getvalue().splitlines())
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(_finite(value), indent=2, default=str)
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no infinity, so it becomes text, and NaN becomes null."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    return value
 
 
 @dataclass(frozen=True, repr=False)
