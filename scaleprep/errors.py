@@ -1,7 +1,21 @@
 """Errors that a user can mend, and help in wording them."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+# Before Azure's @ stands a container, and a ? with no = after it may be a glob.
+_USER = re.compile(r"(?<!abfs)(?<!abfss)(?<!wasb)(?<!wasbs)://(?:[^\s/@:]*:(?!\d*/)\S*|[^\s/]*)@")
+_QUERY = re.compile(r"(://[^\s?]*)\?[^\s=]*=\S*?(?=['\"),.:;]*(?:\s|$))")
+
+
+def without_secrets(text: str) -> str:
+    """The text without the user, password and query string of any URL in it.
+
+    >>> without_secrets("Cannot read 'https://me:pw@host/a.csv?sig=abc'.")
+    "Cannot read 'https://host/a.csv'."
+    """
+    return _QUERY.sub(r"\1", _USER.sub("://", text))
 
 
 class ScaleprepError(Exception):
@@ -12,6 +26,42 @@ class ScaleprepError(Exception):
     Traceback (most recent call last):
     scaleprep.errors.ScaleprepError: There is no column 'prise'. Did you mean 'price'?
     """
+
+    status = 1
+    """The exit status of a command that ends with it."""
+
+    def __init__(self, message: str = "", *details: object) -> None:
+        super().__init__(without_secrets(str(message)), *details)
+
+
+class ClusterError(ScaleprepError):
+    """The cluster is out of reach, has lost its workers, or is not set up for the job.
+
+    >>> ClusterError.status
+    4
+    """
+
+    status = 4
+
+
+class NoSpace(ScaleprepError):
+    """A disk or a quota is full.
+
+    >>> NoSpace.status
+    5
+    """
+
+    status = 5
+
+
+class InputChanged(ScaleprepError):
+    """An input is no longer what the job began with.
+
+    >>> InputChanged.status
+    6
+    """
+
+    status = 6
 
 
 class NotFitted(ScaleprepError, AttributeError):
