@@ -6,17 +6,19 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
+from itertools import chain
 from typing import Any, TypeVar
 from uuid import uuid4
 
 import pyarrow as pa
 from dask.task_spec import DataNode, List, Task, TaskRef
 
+from scaleprep import config
 from scaleprep.block import Block, BlockLimit, cast
-from scaleprep.engine import scheduler
+from scaleprep.engine import budget, scheduler
+from scaleprep.engine.budget import Need
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.program import Program, Tap
-from scaleprep.errors import ScaleprepError
 from scaleprep.formats.source import Piece, bundled, task_size
 from scaleprep.summaries.base import HEAD_ROWS, Summary
 
@@ -46,6 +48,11 @@ class Graph:
     tasks: dict[Any, Any] = field(default_factory=dict)
     weights: dict[Any, int] = field(default_factory=dict)
     token: str = field(default_factory=lambda: uuid4().hex)
+    need: Need = field(default_factory=Need)
+    """That of the most demanding task."""
+
+    def needs(self, need: Need) -> None:
+        self.need = max(self.need, need, key=lambda one: one.size + one.shared)
 
     def add(self, name: str, function: Callable[..., Any], *arguments: Any) -> TaskRef:
         key = (f"{name}-{self.token}", len(self.tasks))
@@ -63,23 +70,41 @@ class Graph:
         return TaskRef(key)
 
     def over(
-        self, name: str, function: Callable[..., Any], plan: Plan, runs: Sequence[Sequence[Piece]]
+        self,
+        name: str,
+        function: Callable[..., Any],
+        plan: Plan,
+        runs: Sequence[Sequence[Piece]],
+        need: Need | None = None,
     ) -> list[TaskRef]:
-        """Add `function(index, pieces)` for each run of the plan's pieces."""
+        """Add `function(index, pieces)` for each run of the plan's pieces.
+
+        Unless `need` says otherwise, it is taken to read what the plan's columns are made from.
+        """
         self.tasks.update(plan.source.graph)
+        if budget.applies():
+            self.needs(need or Program.of(plan).need(chain.from_iterable(runs)))
         for pieces, readers in _watched.get():
             if pieces is plan.source.pieces:
                 readers.add(self.token)
         shared = self.share(function)
         added = []
         for index, run in enumerate(runs):
-            pieces = [Task(None, p.given, TaskRef(p.awaits)) if p.awaits else p for p in run]
-            added.append(self.call(name, shared, index, List(*pieces)))
+            added.append(self.call(name, shared, index, _argument(run)))
             self.weights[added[-1].key] = 1 + sum(piece.size for piece in run)
         return added
 
     def compute(self, results: Sequence[TaskRef], label: str) -> list[Any]:
-        return scheduler.compute(self.tasks, [ref.key for ref in results], self.weights, label)
+        if not results:
+            return []
+        with budget.kept(self.need):
+            return scheduler.compute(self.tasks, [ref.key for ref in results], self.weights, label)
+
+
+def _argument(run: Sequence[Piece]) -> Any:
+    if not any(piece.awaits for piece in run):
+        return DataNode(None, list(run))  # Dask need not look at each piece.
+    return List(*(Task(None, p.given, TaskRef(p.awaits)) if p.awaits else p for p in run))
 
 
 def _call(function: Callable[..., R], *arguments: Any) -> R:
@@ -106,7 +131,7 @@ def program_for(plan: Plan, taps: Sequence[Tap] | None = None) -> Program:
     for name in program.columns:
         column = plan.source.schema[name]
         if column.unreadable:
-            raise ScaleprepError(column.doubt)
+            column.require_settled()
     return program
 
 
@@ -132,24 +157,50 @@ def scan(plan: Plan, taps: Sequence[Tap], label: str) -> list[Any]:
     """Every tap's result, from one pass over only the columns needed."""
     runs = runs_of(plan)
     groups = _split_by_columns(plan, taps, len(runs))
-    graph, roots = Graph(), []
-    for group in groups:
-        program = program_for(plan, [taps[index] for index in group])
-        summaries = _primed(plan, [taps[index] for index in group])
-        shared = graph.share(summaries)
-        level = graph.over("summarise", partial(_summarise, program, summaries), plan, runs)
-        while len(level) > 1:
-            branches = (level[at : at + _FAN_IN] for at in range(0, len(level), _FAN_IN))
-            level = [graph.add("merge", _merge, shared, *branch) for branch in branches]
-        roots.append(graph.add("finish", _finish, shared, level[0]))
     results: dict[int, Any] = {}
-    for group, finished in zip(groups, graph.compute(roots, label), strict=True):
-        results.update(zip(group, finished, strict=True))
+    # Under a budget, the first group shows whether there will be room for all the results.
+    for batch in [groups[:1], groups[1:]] if budget.applies() and len(groups) > 8 else [groups]:
+        graph = Graph()
+        roots = [_tree(graph, plan, [taps[index] for index in group], runs) for group in batch]
+        if results:
+            graph.need = _with_results(graph.need, taps, results)
+        for group, found in zip(batch, graph.compute(roots, label), strict=True):
+            results.update(zip(group, found, strict=True))
     return [results[index] for index in range(len(taps))]
 
 
+def _tree(graph: Graph, plan: Plan, taps: Sequence[Tap], runs: list[list[Piece]]) -> TaskRef:
+    program, summaries = program_for(plan, taps), primed(plan, taps)
+    need = program.need(plan.source.pieces) if budget.applies() else None
+    leaves = graph.over("summarise", partial(summarise, program, summaries), plan, runs, need)
+    return finished(graph, summaries, leaves)
+
+
+def finished(graph: Graph, summaries: list[Summary[Any, Any]], leaves: list[TaskRef]) -> TaskRef:
+    """The summaries' results, from tasks that give their packed states."""
+    shared, level = graph.share(summaries), leaves
+    while len(level) > 1:
+        branches = (level[at : at + _FAN_IN] for at in range(0, len(level), _FAN_IN))
+        level = [graph.add("merge", _merge, shared, *branch) for branch in branches]
+    return graph.add("finish", _finish, shared, level[0])
+
+
+def _with_results(need: Need, taps: Sequence[Tap], known: dict[int, Any]) -> Need:
+    """With room for each tap to give as much as those of its class have given."""
+    weights: dict[type, list[int]] = {}
+    for index, result in known.items():
+        weights.setdefault(type(taps[index].summary), []).append(budget.weight_of(result))
+    usual = {kind: sum(own) // len(own) for kind, own in weights.items()}
+    columns = {name for tap in taps for name in tap.summary.columns}
+    return replace(
+        need,
+        purpose=f"Summarising {len(columns):,} columns",
+        shared=sum(usual.get(type(tap.summary), 0) for tap in taps),
+    )
+
+
 def _split_by_columns(plan: Plan, taps: Sequence[Tap], run_count: int) -> list[list[int]]:
-    """Divide the taps if their states would not fit in a task, or if workers would stand idle."""
+    """Divide the taps if they would not fit in a task, or if workers would stand idle."""
     by_columns: dict[tuple[str, ...], list[int]] = {}
     for index, tap in enumerate(taps):
         by_columns.setdefault(tap.summary.columns, []).append(index)
@@ -157,18 +208,28 @@ def _split_by_columns(plan: Plan, taps: Sequence[Tap], run_count: int) -> list[l
     total = sum(piece.size for piece in plan.source.pieces)
     # No state is much larger than the columns that it is of.
     most = _STATE_PER_VALUE_BYTE * total // max(len(plan.source.schema), 1)
+    pages = _bytes_per_column(plan)
     sizes = [
-        sum(min(taps[index].summary.size, most * (len(columns) + 1)) for index in indices)
+        pages * len(columns)
+        + sum(min(taps[index].summary.size, most * (len(columns) + 1)) for index in indices)
         for columns, indices in by_columns.items()
     ]
-    groups = bundled(sets, sizes, _STATE_PER_BLOCK_BYTE * scheduler.block_size())
+    room = (_STATE_PER_BLOCK_BYTE + 2 * bool(pages)) * scheduler.block_size()
+    groups = bundled(sets, sizes, room)
     if total > task_size(0) and plan.source.columnar:
         ways = -(-scheduler.worker_count() // (run_count * len(groups)))
         groups = [group[way::ways] for group in groups for way in range(min(ways, len(group)))]
     return [[index for indices in group for index in indices] for group in groups]
 
 
-def _primed(plan: Plan, taps: Sequence[Tap]) -> list[Summary[Any, Any]]:
+def _bytes_per_column(plan: Plan) -> int:
+    """What a reader holds for each further column, which matters only where memory is limited."""
+    if config.current().memory is None and scheduler.active_client() is None:
+        return 0
+    return max((piece.overhead(1) - piece.overhead(0) for piece in plan.source.pieces), default=0)
+
+
+def primed(plan: Plan, taps: Sequence[Tap]) -> list[Summary[Any, Any]]:
     summaries = [tap.summary for tap in taps]
     waiting = [index for index, summary in enumerate(summaries) if summary.needs_head]
     if waiting:
@@ -202,7 +263,7 @@ def _head(plan: Plan, program: Program) -> Block:
     return Block(columns, range(rows), file, origin=0)
 
 
-def _summarise(
+def summarise(
     program: Program, summaries: list[Summary[Any, Any]], _: int, pieces: list[Piece]
 ) -> list[Any]:
     states = [summary.empty() for summary in summaries]

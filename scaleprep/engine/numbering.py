@@ -30,7 +30,8 @@ def numbered(plan: Plan) -> Plan:
     graph = Graph()
     unknown = [[piece] for piece in pieces if piece.spans is None]
     count = partial(_count, Program.of(replace(plan, operations=()), []))
-    counts = iter(graph.compute(graph.over("count", count, plan, unknown), "Counting rows"))
+    tasks = graph.over("count", count, plan.select([]), unknown)
+    counts = iter(graph.compute(tasks, "Counting rows"))
     placed, rows = [], 0
     for piece in pieces:
         spans = piece.spans or [range(next(counts))]

@@ -10,6 +10,7 @@ import numpy as np
 
 from scaleprep import arrays
 from scaleprep.block import Block, BlockLimit
+from scaleprep.engine.budget import Need, between_blocks
 from scaleprep.engine.plan import Operation, Plan
 from scaleprep.engine.scheduler import block_size, stop_if_cancelled
 from scaleprep.formats.source import Piece
@@ -76,10 +77,19 @@ class Program:
             limit = replace(limit, needed=partial(_needed, samples))
         return cls(columns, actions, outputs, limit)
 
+    def need(self, pieces: Iterable[Piece]) -> Need:
+        count = len(self.columns)
+        return Need(
+            max((piece.overhead(count) for piece in pieces), default=0),
+            f"Reading {count:,} column{'' if count == 1 else 's'} of this table at once",
+            "choose fewer with columns=",
+        )
+
     def read(self, pieces: Iterable[Piece]) -> Iterator[Block]:
         for piece in pieces:
             for block in piece.blocks(self.columns, self.limit):
                 stop_if_cancelled()
+                between_blocks()
                 yield block
 
     def apply(

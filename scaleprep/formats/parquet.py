@@ -5,7 +5,8 @@ from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
+from itertools import chain, pairwise
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,56 +15,66 @@ from scaleprep.block import MOST_ROWS, Block, BlockLimit
 from scaleprep.config import MB
 from scaleprep.errors import ScaleprepError
 from scaleprep.formats.files import File
-from scaleprep.formats.source import Piece, Source, bundled, task_size
+from scaleprep.formats.source import Piece, RunTasks, Source, bundled, task_size
 from scaleprep.schema import KINDS, Column, Schema, Value, is_text
 
 KINDS_KEY, FOLDERS_KEY = b"scaleprep.kinds", b"scaleprep.folders"
 _SKEW = 16
 """How much longer than their average the strings of one block may be, and still fit."""
+_PAGES = 2 * MB
+"""A dictionary and a page, at the sizes that writers usually give them."""
+_BUFFER = 1 << 16
+_PARSED_FOOTER = 11
+"""How many times larger a footer is in memory."""
+_FOOTERS_HERE, _FOOTER_TASKS = 64, 256
 
 
 @dataclass(frozen=True)
 class _RowGroups(Piece):
     file: File
-    groups: dict[int, range]
+    first: int
+    edges: tuple[int, ...]
+    """The row at which each group starts, and the last one's end."""
     decoded_bytes: int
+    column_bytes: int
+    """What the reader holds for each column, on average."""
+    footer_bytes: int
 
     @property
     def size(self) -> int:
         return self.decoded_bytes
 
+    def overhead(self, columns: int) -> int:
+        return _PARSED_FOOTER * self.footer_bytes + columns * self.column_bytes
+
     @property
     def spans(self) -> Sequence[range]:
-        return list(self.groups.values())
+        return [range(*pair) for pair in pairwise(self.edges)]
 
     def blocks(self, columns: Sequence[str], limit: BlockLimit) -> Iterator[Block]:
         name = str(self.file)
-        needed = {index: span[: limit.needed(span)] for index, span in self.groups.items()}
-        if not any(needed.values()):
+        needed = [span[: limit.needed(span)] for span in self.spans]
+        if not any(needed):
             return
         with self.file.open() as stream:
-            footer = pq.ParquetFile(stream)
-            leaves = _leaves(footer, columns)
-            has_bytes = any(map(_is_blob, footer.schema_arrow.types))
-            for index, span in needed.items():
+            footer = _reader(stream)
+            stored = footer.schema_arrow
+            leaves = _leaves(stored, footer.column_paths, columns)
+            has_bytes = any(map(_is_blob, stored.types))
+            reader, reader_encodes = footer, list[int]()
+            for index, span in enumerate(needed, self.first):
                 if not span:
                     continue
                 group = footer.metadata.row_group(index)
                 chunks = {leaf: group.column(leaf) for leaf in leaves}
                 size = sum(_decoded_bytes(chunk, limit) for chunk in chunks.values())
                 # Each column's reader holds a dictionary and a page, which leaves less for blocks.
-                held = sum(min(chunk.total_uncompressed_size, 2 * MB) for chunk in chunks.values())
+                held = sum(min(chunk.total_uncompressed_size, _PAGES) for chunk in chunks.values())
                 size *= 3 if held > 4 * limit.size and group.num_rows > MOST_ROWS else 1
                 encoded = [i for i, text in leaves.items() if text and _is_dictionary(chunks[i])]
-                # Only with both of these options does a large row group stream in bounded memory.
-                reader = pq.ParquetFile(
-                    stream,
-                    metadata=footer.metadata,
-                    read_dictionary=encoded,
-                    pre_buffer=False,
-                    buffer_size=1 << 16,
-                    page_checksum_verification=True,
-                ).reader
+                if encoded != reader_encodes:
+                    reader = _reader(stream, metadata=footer.metadata, read_dictionary=encoded)
+                    reader_encodes = encoded
                 row, rows = span.start, min(limit.rows_at(size / group.num_rows), len(span))
                 for batch in reader.iter_batches(rows, [index], list(leaves), use_threads=False):
                     arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
@@ -76,21 +87,78 @@ class _RowGroups(Piece):
                         break
 
 
+def _reader(stream: pa.NativeFile, **options: Any) -> pq.ParquetReader:
+    reader = pq.ParquetReader()
+    # Only with the first two of these options does a large row group stream in bounded memory.
+    reader.open(
+        stream,
+        pre_buffer=False,
+        buffer_size=_BUFFER,
+        page_checksum_verification=True,
+        arrow_extensions_enabled=True,
+        **options,
+    )
+    return reader
+
+
+_Footer = tuple[pa.Schema, list[tuple[Any, ...]]]
+"""A file's schema, and its pieces' fields but for the file, which the driver has already."""
+
+
+def open_files(files: Sequence[File], run: RunTasks) -> list[Source]:
+    """A source for each file. Files that are alike share one schema, so that many cost little."""
+    read = partial(_footers, task_size(sum(file.size for file in files)))
+    if len(files) <= _FOOTERS_HERE:
+        footers = read(files)
+    else:
+        step = max(_FOOTERS_HERE, len(files) // _FOOTER_TASKS)
+        shares = [files[start : start + step] for start in range(0, len(files), step)]
+        footers = list(chain.from_iterable(run(read, shares, "Reading footers")))
+    return _sources(files, footers)
+
+
 def open_file(file: File, total_size: int) -> Source:
-    with file.open() as stream:
-        footer = pq.ParquetFile(stream)
-    metadata = footer.metadata
-    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-    sizes = [max(g.total_byte_size, 4 * g.num_rows * g.num_columns) for g in groups]
-    edges = [0, *accumulate(group.num_rows for group in groups)]
-    pieces = [
-        _RowGroups(
-            file, {i: range(edges[i], edges[i + 1]) for i in bundle}, sum(sizes[i] for i in bundle)
-        )
-        for bundle in bundled(range(len(groups)), sizes, task_size(total_size))
-    ]
-    schema = with_levels(schema_of(footer.schema_arrow, str(file)), partial(_dictionaries, pieces))
-    return Source(schema, pieces, folders=folders_of(footer.schema_arrow))
+    return _sources([file], _footers(task_size(total_size), [file]))[0]
+
+
+def _sources(files: Sequence[File], footers: list[_Footer]) -> list[Source]:
+    sources, last = [], None
+    for file, (stored, fields) in zip(files, footers, strict=True):
+        if stored is not last:
+            last, schema, folders = stored, schema_of(stored, str(file)), folders_of(stored)
+            ordered = any(map(_lacks_levels, schema.values()))
+        pieces = [_RowGroups(file, *own) for own in fields]
+        own_schema = with_levels(schema, partial(_dictionaries, pieces)) if ordered else schema
+        sources.append(Source(own_schema, pieces, folders=folders))
+    return sources
+
+
+def _footers(piece_bytes: int, files: Sequence[File]) -> list[_Footer]:
+    footers: list[_Footer] = []
+    last, last_notes = None, None
+    for file in files:
+        with file.open() as stream:
+            reader = _reader(stream)
+            stored, metadata = reader.schema_arrow, reader.metadata
+        notes = list(map((stored.metadata or {}).get, (KINDS_KEY, FOLDERS_KEY)))
+        if notes != last_notes or not stored.equals(last):
+            last, last_notes = stored, notes
+        footers.append((last, list(_pieces(metadata, piece_bytes))))
+    return footers
+
+
+def _pieces(metadata: pq.FileMetaData, piece_bytes: int) -> Iterator[tuple[Any, ...]]:
+    columns, edges, sizes, largest = max(metadata.num_columns, 1), [0], [], 0
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        edges.append(edges[-1] + group.num_rows)
+        sizes.append(max(group.total_byte_size, 4 * group.num_rows * metadata.num_columns))
+        largest = max(largest, group.total_byte_size)
+    # A page is held both as it is stored and decompressed.
+    column_bytes = min(2 * largest // columns, _PAGES) + min(largest // columns, _BUFFER)
+    for bundle in bundled(range(len(sizes)), sizes, piece_bytes):
+        first, stop = bundle[0], bundle[-1] + 1
+        own = tuple(edges[first : stop + 1])
+        yield first, own, sum(sizes[first:stop]), column_bytes, metadata.serialized_size
 
 
 def _dictionaries(pieces: Sequence[Piece], name: str) -> list[pa.Array]:
@@ -102,12 +170,16 @@ def with_levels(schema: Schema, parts_of: Callable[[str], Sequence[pa.Array]]) -
     """Declare the values of ordered dictionaries, which some parts of each column show."""
     columns = dict(schema)
     for name, column in schema.items():
-        if pa.types.is_dictionary(column.type) and column.type.ordered and not column.levels:
+        if _lacks_levels(column):
             known = (part.dictionary for part in parts_of(name) if hasattr(part, "dictionary"))
             levels = dict.fromkeys(level for one in known for level in one.drop_null().to_pylist())
             if levels and all(isinstance(level, Value) for level in levels):
                 columns[name] = replace(column, levels=tuple(levels))
     return Schema(columns.values())
+
+
+def _lacks_levels(column: Column) -> bool:
+    return bool(pa.types.is_dictionary(column.type) and column.type.ordered and not column.levels)
 
 
 def folders_of(stored: pa.Schema) -> Schema | None:
@@ -152,17 +224,18 @@ def stored_schema(schema: Schema, folders: Schema | None = None) -> pa.Schema:
     return schema.to_arrow().with_metadata(notes)
 
 
-def _leaves(footer: pq.ParquetFile, columns: Sequence[str]) -> dict[int, bool]:
+def _leaves(stored: pa.Schema, paths: list[list[str]], columns: Sequence[str]) -> dict[int, bool]:
     """The stored columns behind these names, and whether each is plain text or bytes.
 
     Asking pyarrow for names would confuse a column "a.b" with the field b of a column "a".
     """
     wanted = set(columns)
     texts = {
-        field.name for field in footer.schema_arrow if is_text(field.type) or _is_blob(field.type)
+        field.name
+        for field in stored
+        if field.name in wanted and (is_text(field.type) or _is_blob(field.type))
     }
-    paths = enumerate(footer.reader.column_paths)
-    return {leaf: path[0] in texts for leaf, path in paths if path[0] in wanted}
+    return {leaf: path[0] in texts for leaf, path in enumerate(paths) if path[0] in wanted}
 
 
 def _is_blob(stored: pa.DataType) -> bool:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
@@ -14,6 +15,10 @@ from scaleprep.schema import Column, Kind, Schema, Spelling, Value
 T = TypeVar("T")
 R = TypeVar("R")
 LEAST_TASK_BYTES = 8 * MB
+USUAL_TASK_BYTES = 256 * MB
+MOST_TASKS = 10_000
+steady_tasks: ContextVar[bool] = ContextVar("steady tasks", default=False)
+"""Whether a file must be divided alike whatever is read with it, so that its summaries keep."""
 
 
 class Piece(ABC):
@@ -26,6 +31,10 @@ class Piece(ABC):
 
     @abstractmethod
     def blocks(self, columns: Sequence[str], limit: BlockLimit) -> Iterator[Block]: ...
+
+    def overhead(self, columns: int) -> int:
+        """Roughly the bytes that reading so many columns holds, however small the blocks are."""
+        return 0
 
     @property
     def spans(self) -> Sequence[range] | None:
@@ -50,6 +59,9 @@ class Wrapper(Piece):
     @property
     def size(self) -> int:
         return self.piece.size
+
+    def overhead(self, columns: int) -> int:
+        return self.piece.overhead(columns)
 
     @property
     def spans(self) -> Sequence[range] | None:
@@ -138,7 +150,9 @@ class Opened:
 
 def task_size(total: int) -> int:
     """Bytes for one task: enough tasks to keep workers even, few enough to cost nothing."""
-    return min(max(total // 16, LEAST_TASK_BYTES), 256 * MB)
+    if steady_tasks.get():
+        return 8 * LEAST_TASK_BYTES
+    return max(min(max(total // 16, LEAST_TASK_BYTES), USUAL_TASK_BYTES), total // MOST_TASKS)
 
 
 def bundled(items: Sequence[T], sizes: Sequence[int], target: int) -> list[list[T]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,9 @@ from scaleprep.formats.conform import converted, widened
 from scaleprep.formats.files import File
 from scaleprep.formats.source import Source, Wrapper
 from scaleprep.schema import Column, Schema, is_list, is_text, kind_of
+
+_Held = tuple[File | None, Source]
+_Folders = tuple[tuple[str, str | None], ...]
 
 
 @dataclass(frozen=True)
@@ -52,32 +56,45 @@ def united(
     chosen: Container[str],
 ) -> Source:
     """One source from each file's own. `partitions` are the columns that folder names give."""
-    holders: dict[str, list[tuple[File | None, Source]]] = {}
+    alike: dict[int, list[_Held]] = {}
     for file, source in zip(files, sources, strict=True):
-        for name in source.schema:
-            holders.setdefault(name, []).append((file, source))
+        alike.setdefault(id(source.schema), []).append((file, source))
+    holders: dict[str, list[list[_Held]]] = {}
+    for group in alike.values():
+        for name in group[0][1].schema:
+            holders.setdefault(name, []).append(group)
     columns = {
-        name: _widest(name, held, len(sources)) for name, held in holders.items() if name in chosen
+        name: _widest(name, held, len(alike)) for name, held in holders.items() if name in chosen
     }
     schema = Schema([*columns.values(), *(c for c in partitions if c.name not in columns)])
-    pieces = []
-    for file, source in zip(files, sources, strict=True):
-        constants = {
+    names = {key: frozenset(group[0][1].schema) for key, group in alike.items()}
+
+    @cache
+    def constants(folders: _Folders, own: frozenset[str]) -> dict[str, pa.Array]:
+        return {
             name: converted(arrays.strings([value]), schema[name])
-            for name, value in (file.partitions if file else ())
-            if value is not None and name in schema and name not in source.schema
+            for name, value in folders
+            if value is not None and name in schema and name not in own
         }
-        own = frozenset(source.schema)
-        pieces += [_Fitted(piece, own, schema, constants) for piece in source.pieces]
+
+    pieces = [
+        _Fitted(piece, own, schema, constants(file.partitions if file else (), own))
+        for file, source in zip(files, sources, strict=True)
+        for own in [names[id(source.schema)]]
+        for piece in source.pieces
+    ]
     return replace(sources[0], schema=schema, pieces=pieces)
 
 
-def _widest(name: str, holders: list[tuple[File | None, Source]], file_count: int) -> Column:
+def _widest(name: str, groups: list[list[_Held]], group_count: int) -> Column:
+    """The files of a group have one schema, so the first speaks for all."""
+    holders = [group[0] for group in groups]
     columns = [source.schema[name] for _, source in holders]
     stored, first_file = pa.null(), None
     if _common_type(columns) is None:
         # pandas and others save a column with no values under whichever type comes first.
-        holders = [held for held in holders if _has_values(held[1], name)] or holders[:1]
+        filled = (next((h for h in group if _has_values(h[1], name)), None) for group in groups)
+        holders = [held for held in filled if held] or holders[:1]
     for file, source in holders:
         own = _computable(source.schema[name].type)
         wider = widened(stored, own)
@@ -94,7 +111,7 @@ def _widest(name: str, holders: list[tuple[File | None, Source]], file_count: in
         type=stored,
         kind=typed[0].kind if agreed else kind_of(stored),
         levels=typed[0].levels if agreed else None,
-        nullable=len(columns) < file_count or any(column.nullable for column in columns),
+        nullable=len(columns) < group_count or any(column.nullable for column in columns),
     )
 
 

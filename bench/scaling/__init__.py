@@ -1,0 +1,1 @@
+"""How time and memory grow with rows, columns, workers and blocks."""
