@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import DTypeLike
 
 from scaleprep.config import size_in_bytes
-from scaleprep.engine import frames, graphs, planner
+from scaleprep.engine import frames, graphs, keeping, planner
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.shuffle import shuffled
 from scaleprep.engine.write import write
@@ -240,9 +240,15 @@ class Dataset:
             raise ScaleprepError(f"{path} is one file. To write several, give a folder's path.")
         if sparse and shape.format != "arff":
             raise ScaleprepError("Only ARFF can be sparse. Write a file that ends in .arff.")
+        self._expect()
         require_columns(shape.partition_by, self._names)
         with self._destination(path, shape.is_folder, overwrite).staged() as staging:
             return write(self._plan, staging, shape)
+
+    def _expect(self) -> None:
+        """Refuse to continue a job that was begun on other data."""
+        keeping.expect_files("input", self._files)
+        keeping.expect("reading", vars(self._reader.options) | vars(self._reader.declarations))
 
     def _destination(self, path: PathLike, is_folder: bool, overwrite: bool) -> Destination:
         inputs = self._files
@@ -254,6 +260,7 @@ def write_together(tables: Sequence[Dataset], paths: Sequence[str], overwrite: b
     counts = []
     with ExitStack() as stack:
         for data, path in zip(tables, paths, strict=True):
+            data._expect()
             shape = Shape.of(path)
             staging = stack.enter_context(
                 data._destination(path, shape.is_folder, overwrite).staged()

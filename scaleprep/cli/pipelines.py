@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -22,7 +23,7 @@ from scaleprep.cli.shared import (
     print_json,
     sources,
 )
-from scaleprep.cli.tables import check_output, report_written
+from scaleprep.cli.tables import check_output, progress_beside, report_written
 from scaleprep.errors import ScaleprepError
 from scaleprep.views.terminal import printable
 
@@ -39,6 +40,7 @@ def run(
     output: OptionalOutput = None,
     save: str | None = None,
     overwrite: bool = False,
+    resume: bool = False,
     inputs: Inputs = None,
     json: Json = False,
     reading: Reading = READING,
@@ -52,10 +54,11 @@ def run(
         output: Write the result to this file or folder.
         save: Save the fitted pipeline here, for apply.
         overwrite: Replace the output and the saved pipeline if they exist.
+        resume: Continue from the passes and parts that a stopped run of this command finished.
         json: Print JSON.
     """
     loaded = sp.Recipe.load(recipe, inputs=assigned(inputs))
-    with running.applied():
+    with running.applied(), progress_beside(output or save, resume):
         dataset = loaded.read(list(data) or None, **reading.options())
         written = fit_and_write(loaded, dataset, output, save, overwrite)
     if json:
@@ -77,8 +80,13 @@ def fit_and_write(
         if written and written.path == saved.path:
             raise ScaleprepError(f"--save {save} would replace the output. Save elsewhere.")
     result = recipe.pipeline.fit_transform(dataset, recipe.target)
-    rows = None if output is None else result.write(output, overwrite)
-    if save is not None:
+    inside = save is not None and written is not None and written.overlaps(saved)
+    with ExitStack() as stack:
+        # Built first and published last, so that a full disk leaves the old pair as it was.
+        if save is not None and not inside:
+            stack.enter_context(saved.staged()).put(store.packed(recipe.pipeline._content()))
+        rows = None if output is None else result.write(output, overwrite)
+    if save is not None and inside:
         recipe.pipeline.save(save, overwrite)
     return {"rows": rows, "columns": len(result.schema), "output": output, "saved": save}
 
@@ -99,6 +107,7 @@ def apply(
     *data: str,
     output: Output,
     overwrite: bool = False,
+    resume: bool = False,
     inputs: Inputs = None,
     json: Json = False,
     reading: Reading = READING,
@@ -111,10 +120,11 @@ def apply(
         data: Files, folders, globs or URLs, read as the training data was.
         output: Write the result to this file or folder.
         overwrite: Replace the output if it exists.
+        resume: Continue from the passes and parts that a stopped run of this command finished.
         json: Print JSON.
     """
-    fitted = sp.load(pipeline, inputs=assigned(inputs))
-    with running.applied():
+    with running.applied(), progress_beside(output, resume):
+        fitted = sp.load(pipeline, inputs=assigned(inputs))
         dataset = sp.read(sources(data), **reading.options())
         check_output(dataset, output, overwrite)
         result = fitted.transform(dataset)

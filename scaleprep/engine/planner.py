@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from scaleprep.engine.graphs import scan
+from scaleprep.engine.keeping import scan
 from scaleprep.engine.plan import Operation, Plan
 from scaleprep.engine.program import Program, Tap
 from scaleprep.schema import Schema

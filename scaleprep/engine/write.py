@@ -1,15 +1,18 @@
 """Writing a plan's rows: the workers write, and the driver makes the result appear."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
 
-from scaleprep.engine.graphs import Graph, program_for, runs_of, stream
+from scaleprep.engine.graphs import Graph, program_for, run_tasks, runs_of, stream
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.planner import learn
 from scaleprep.engine.program import Program
-from scaleprep.formats.output import Staging
+from scaleprep.formats.output import Made, Staging
+from scaleprep.formats import progress
+from scaleprep.engine import keeping
 from scaleprep.formats.sinks import Shape, Sink
 from scaleprep.formats.source import Piece, task_size
 from scaleprep.formats.text.writers import passes_for_values
@@ -18,6 +21,8 @@ from scaleprep.summaries import Counts
 from scaleprep.summaries.base import asking
 
 _MOST_DECLARED_VALUES = 10_000
+_Receipt = tuple[int, Made]
+"""The rows that a task wrote, and their files."""
 
 
 def write(plan: Plan, staging: Staging, shape: Shape) -> int:
@@ -36,21 +41,59 @@ def write(plan: Plan, staging: Staging, shape: Shape) -> int:
         runs = runs_of(plan, max(usual, one_file))
     else:
         runs = [list(plan.source.pieces)]
-    graph = Graph()
-    counts = graph.over("write", partial(_write, program, sink, staging, len(runs)), plan, runs)
+    # Without the limit, so that a job can go on with other memory: a task's files go together.
+    layout = shape, sink.schema, sink.folders, sink.as_text, [len(run) for run in runs]
+    key = keeping.key_of(plan, program, layout) if progress.current() else None
+    if key and staging.earlier and staging.earlier.key == key:
+        return int(staging.earlier.result)
+    light = replace(staging, earlier=None, key=key)
+    receipts = _finished(light, len(runs))
+    left = [task for task in range(len(runs)) if task not in receipts]
+    graph, write_run = Graph(), partial(_write, program, sink, light, left, len(runs))
+    tasks = graph.over("write", write_run, plan, [runs[task] for task in left])
+    receipts.update(zip(left, graph.compute(tasks, "Writing"), strict=True))
     if shape.joins_parts:
-        counts = [graph.add("join", partial(sink.join_parts, staging), *counts)]
-    rows: int = sum(graph.compute(counts, "Writing"))
+        staging.made = run_tasks(partial(_join, sink, light), [len(runs)], "")[0]
+    else:
+        staging.made = {name: one for _, made in receipts.values() for name, one in made.items()}
+    rows = sum(count for count, _ in receipts.values())
     if shape.partition_by and not rows:
         whole = Sink(replace(shape, partition_by=()), schema, program.limit, Schema([]))
         whole.write(staging, 0, [], 1)
+    staging.key, staging.result = key, rows
     return rows
 
 
+def _finished(staging: Staging, tasks: int) -> dict[int, _Receipt]:
+    """The tasks that an earlier run finished, and whose files are still as it left them."""
+    present, found = staging.present() if staging.key else {}, {}
+    for task in range(tasks):
+        name = f"{staging.key}-{task}"
+        receipt = staging.shelf.get(name) if name in present else None
+        if receipt and receipt[1].items() <= present.items():
+            found[task] = receipt
+    return found
+
+
 def _write(
-    program: Program, sink: Sink, staging: Staging, tasks: int, task: int, pieces: list[Piece]
-) -> int:
-    return sink.write(staging, task, program.decodable_blocks(pieces), tasks)
+    program: Program,
+    sink: Sink,
+    staging: Staging,
+    numbers: Sequence[int],
+    tasks: int,
+    index: int,
+    pieces: list[Piece],
+) -> _Receipt:
+    own, task = replace(staging, made={}), numbers[index]
+    receipt = sink.write(own, task, program.decodable_blocks(pieces), tasks), own.made
+    if staging.key:
+        staging.shelf.put(f"{staging.key}-{task}", receipt)
+    return receipt
+
+
+def _join(sink: Sink, staging: Staging, tasks: int) -> Made:
+    sink.join_parts(own := replace(staging, made={}), tasks)
+    return own.made
 
 
 def _text_like_values(plan: Plan) -> frozenset[str]:

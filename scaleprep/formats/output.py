@@ -4,7 +4,10 @@ import os
 import posixpath
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
+from collections.abc import Iterable
+from fsspec.spec import AbstractBufferedFile
 from itertools import combinations
 from pathlib import Path
 from uuid import uuid4
@@ -14,9 +17,12 @@ from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from scaleprep.errors import ScaleprepError
+from scaleprep.formats import leftovers, markers, progress, publishing
+from scaleprep.formats.progress import Published
+from scaleprep.formats.shelf import Shelf, writing
 from scaleprep.formats.files import (
     FORMATS,
-    UNFINISHED,
+    stamp_of,
     File,
     PathLike,
     is_part,
@@ -25,26 +31,75 @@ from scaleprep.formats.files import (
     suffixes,
 )
 
+_ATTEMPT = "attempt-"
+Made = dict[str, tuple[int, str]]
+"""Files by name, each with its size and stamp."""
 
-@dataclass(frozen=True)
+
+@dataclass
 class Staging:
     """A hidden folder beside the output, in which the output is built under the name `out`."""
 
     system: AbstractFileSystem
     folder: str
+    earlier: Published | None = None
+    """What is at the output's path, if an earlier run of this job put it there."""
+    durable: bool = False
+    """Whether finished files must outlast a crash of the machine."""
+    made: Made = field(default_factory=dict)
+    """Only these files are published. With none, the output stays as it is."""
+    key: str | None = None
+    result: object = None
+
+    @property
+    def shelf(self) -> Shelf:
+        return Shelf(self.system, self.folder)
 
     @contextmanager
     def create(self, name: str) -> Iterator[pa.NativeFile]:
-        """Write a file under a name of its own, so that a task that runs twice does no harm."""
-        if not isinstance(self.system, LocalFileSystem):
-            with pa.PythonFile(self.system.open(f"{self.folder}/{name}", "wb"), "w") as sink:
-                yield sink
-            return
-        attempt, final = Path(self.folder, uuid4().hex), Path(self.folder, name)
+        """A file appears only once it is whole, so a task that runs twice does no harm."""
+        on_disk = isinstance(self.system, LocalFileSystem)
+        with (self._on_disk if on_disk else self._uploaded)(name) as sink:
+            yield sink
+        self.made[name] = _mark(self.system.info(f"{self.folder}/{name}"))
+
+    def put(self, content: bytes) -> None:
+        with self.create("out") as sink:
+            sink.write(content)
+
+    @contextmanager
+    def _on_disk(self, name: str) -> Iterator[pa.NativeFile]:
+        attempt = Path(self.folder, f"{_ATTEMPT}{uuid4().hex}")
         with pa.OSFile(str(attempt), "w") as sink:
             yield sink
-        final.parent.mkdir(parents=True, exist_ok=True)
-        attempt.replace(final)
+        if self.durable:
+            with attempt.open("rb+") as written:
+                os.fsync(written)
+        # Never the staging folder itself, which a task that outlives its job would bring back.
+        for folder in Path(name).parents[-2::-1]:
+            Path(self.folder, folder).mkdir(exist_ok=True)
+        attempt.replace(Path(self.folder, name))
+
+    @contextmanager
+    def _uploaded(self, name: str) -> Iterator[pa.NativeFile]:
+        upload = self.system.open(f"{self.folder}/{name}", "wb")
+        with pa.PythonFile(upload, "w") as sink:
+            try:
+                yield sink
+            except BaseException:
+                if isinstance(upload, AbstractBufferedFile):  # Closing would store what there is.
+                    upload.discard()
+                    upload.closed = True
+                raise
+
+    def present(self) -> Made:
+        self.system.invalidate_cache()
+        found = self.system.find(self.folder, detail=True).items()
+        return {path.removeprefix(f"{self.folder}/"): _mark(info) for path, info in found}
+
+
+def _mark(info: dict[str, Any]) -> tuple[int, str]:
+    return info["size"], str(stamp_of(info))
 
 
 @dataclass(frozen=True)
@@ -62,23 +117,23 @@ class Destination:
         if not os.fspath(path):
             raise ScaleprepError("The output path is empty. Name a file or folder.")
         system, located = locate(path)
-        destination = cls(system, _real(system, located), is_folder, overwrite)
+        destination = cls(system, real(system, located), is_folder, overwrite)
         for folder in {file.folder for file in inputs if type(file.system) is type(system)}:
-            inside = folder and destination.path.startswith(f"{_real(system, folder)}/")
+            inside = folder and destination.path.startswith(f"{real(system, folder)}/")
             if inside and not posixpath.basename(destination.path).endswith(".scaleprep"):
                 raise ScaleprepError(
                     f"{destination} is inside the input folder, so it would be read along with it "
                     "from now on. Write elsewhere."
                 )
         for file in inputs:
-            for read in {_real(file.system, file.path), _real_folder(file.system, file.path)}:
+            for read in {real(file.system, file.path), _real_folder(file.system, file.path)}:
                 if type(file.system) is type(system) and f"{read}/".startswith(
                     f"{destination.path}/"
                 ):
                     raise ScaleprepError(
                         f"Writing {destination} would replace the input {file}. Write elsewhere."
                     )
-        with destination._explained():
+        with writing(destination):
             destination._require_replaceable()
         return destination
 
@@ -105,8 +160,8 @@ class Destination:
         ):
             wanted = "folder" if self.is_folder else "file"
             raise ScaleprepError(f"{self} exists and is not a {wanted}. Choose another path.")
-        held = self._held() if self.is_folder else [self.path]
-        if held and not self.overwrite:
+        held = list(self._held()) if self.is_folder else [self.path]
+        if held and not self.overwrite and not self._earlier():
             raise ScaleprepError(
                 f"{self} already exists. Choose another path, or replace it with overwrite=True "
                 "(--overwrite)."
@@ -123,68 +178,88 @@ class Destination:
                 "or remove the folder yourself."
             )
 
-    def _held(self) -> list[str]:
-        return [path for path in self.system.find(self.path) if path.rstrip("/") != self.path]
+    def _held(self) -> Made:
+        """Without what an interrupted write has set aside."""
+        aside = (self.is_folder and markers.ignored(self.system, self.path)) or ()
+        found = self.system.find(self.path, detail=True).items()
+        return {
+            path: _mark(info)
+            for path, info in found
+            if path not in aside and not (self.is_folder and path.rstrip("/") == self.path)
+        }
+
+    def _earlier(self) -> Published | None:
+        job = progress.current()
+        earlier = job.earlier.get(str(self)) if job else None
+        return earlier if earlier and earlier.files == sorted(self._held().values()) else None
 
     def put(self, content: bytes) -> None:
         """Write one file, whole or not at all."""
-        with self.staged() as staging, staging.create("out") as sink:
-            sink.write(content)
+        with self.staged() as staging:
+            staging.put(content)
 
     @contextmanager
     def staged(self) -> Iterator[Staging]:
-        parent, name = posixpath.split(self.path)
-        staging = Staging(
-            self.system, f"{parent or name}/.{name[:100]}.{uuid4().hex[:8]}.unfinished"
-        )
-        with self._explained():
+        job = progress.current()
+        resumable = bool(job and job.resume)
+        folder = leftovers.beside(self.path, job.token if job else uuid4().hex[:8])
+        staging, finished = Staging(self.system, folder, durable=resumable), False
+        with writing(self):
+            if job:
+                job.begin()
             try:
-                self.system.makedirs(staging.folder, exist_ok=True)
-                yield staging
-                self._require_replaceable()
-                if isinstance(self.system, LocalFileSystem):
-                    self._swap(Path(staging.folder))
-                else:
-                    self._move(staging.folder)
+                self._recover(staging, job.shelf.folder if job else folder)
+                self.system.makedirs(folder, exist_ok=True)
+                with leftovers.held(staging.shelf):
+                    yield staging
+                    if staging.made:
+                        self._publish(staging)
+                finished = True
             finally:
-                with suppress(OSError):
-                    self.system.rm(staging.folder, recursive=True)
+                if finished or not resumable:
+                    staging.shelf.remove()
 
-    def _swap(self, staging: Path) -> None:
-        target, old = Path(self.path), staging / "old"
-        try:
-            if self.is_folder and target.exists():
-                target.rename(old)
-            (staging / "out").replace(target)
-        except BaseException:
-            if old.exists() and not target.exists():
-                old.rename(target)
-            raise
+    def _recover(self, staging: Staging, spared: str) -> None:
+        """Clear up after runs that were killed."""
+        leftovers.restore(staging.shelf, self.path)
+        leftovers.sweep(self.system, self.path, [staging.folder, spared])
+        if self.is_folder and self.system.isdir(self.path):
+            publishing.settle(self.system, self.path)
+        for name in staging.shelf.listing() if staging.durable else ():
+            if name.startswith(_ATTEMPT):
+                staging.shelf.remove(name)
+        staging.earlier = self._earlier()
 
-    def _move(self, staging: str) -> None:
-        """An object store cannot rename a folder at once, so a marker stands while parts move."""
-        if not self.is_folder:
-            self.system.mv(f"{staging}/out", self.path)
-            return
-        marker, old = f"{self.path}/{UNFINISHED}", self._held()
-        self.system.pipe_file(marker, b"")
-        for path in set(old) - {marker}:
-            self.system.rm_file(path)
-        for path in self.system.find(f"{staging}/out"):
-            self.system.cp_file(path, self.path + path.removeprefix(f"{staging}/out"))
-        self.system.rm_file(marker)
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
+    def _publish(self, staging: Staging) -> None:
+        self._require_replaceable()
+        present = staging.present()
+        parts = sorted(name for name in staging.made if name.partition("/")[0] == "out")
+        if any(present.get(name, [None])[0] != staging.made[name][0] for name in parts):
             raise ScaleprepError(
-                f"Cannot write {self}: {error}. Check its permissions and the free space."
-            ) from None
+                f"Parts of {self} went missing from {staging.shelf} before it was finished. Write "
+                "it again, with no other run writing it, and where every worker sees that folder."
+            )
+        for name in present.keys() - staging.made.keys():
+            if name.startswith("out/"):  # An earlier attempt divided its rows otherwise.
+                self.system.rm_file(f"{staging.folder}/{name}")
+        # Noted beforehand too, since the run may be killed the moment that it has published.
+        self._note(staging, [present[name] for name in parts])
+        if isinstance(self.system, LocalFileSystem):
+            publishing.swap(staging.shelf, self.path)
+            return
+        if self.is_folder:
+            publishing.move_in(staging.shelf, parts, self.path, self._held())
+        else:
+            self.system.cp_file(f"{staging.folder}/out", self.path)
+        self.system.invalidate_cache()
+        self._note(staging, self._held().values())
+
+    def _note(self, staging: Staging, files: Iterable[tuple[int, str]]) -> None:
+        if job := progress.current():
+            job.publish(str(self), Published(staging.key, staging.result, sorted(files)))
 
 
-def _real(system: AbstractFileSystem, path: str) -> str:
+def real(system: AbstractFileSystem, path: str) -> str:
     return (
         Path(path).resolve().as_posix() if isinstance(system, LocalFileSystem) else path.rstrip("/")
     )
@@ -193,21 +268,21 @@ def _real(system: AbstractFileSystem, path: str) -> str:
 def _real_folder(system: AbstractFileSystem, path: str) -> str:
     """Where a file is listed, though it may be a link to somewhere else."""
     folder, name = posixpath.split(path)
-    return f"{_real(system, folder)}/{name}"
+    return f"{real(system, folder)}/{name}"
 
 
 def _belongs_to_table(inside: str) -> bool:
     *folders, name = inside.strip("/").split("/")
-    markers = (
+    notes = (
         "_SUCCESS",
         "._SUCCESS.crc",
-        UNFINISHED,
+        markers.UNFINISHED,
         ".DS_Store",
         "_metadata",
         "_common_metadata",
     )
     is_table = suffixes(name.removesuffix(".crc"))[0] in FORMATS and is_part(name)
-    return all("=" in folder for folder in folders) and (is_table or name in markers)
+    return all("=" in folder for folder in folders) and (is_table or name in notes)
 
 
 def require_apart(destinations: Sequence[Destination]) -> None:

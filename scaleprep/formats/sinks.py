@@ -154,12 +154,11 @@ class Sink:
                     )
         return held.items()
 
-    def join_parts(self, staging: Staging, *counts: int) -> int:
+    def join_parts(self, staging: Staging, tasks: int) -> None:
         with staging.create("out") as sink:
-            for task in range(len(counts)):
+            for task in range(tasks):
                 with staging.system.open(f"{staging.folder}/part-{task}", "rb") as part:
                     sink.upload(part, 1 << 22)
-        return sum(counts)
 
 
 def _folder(names: Sequence[str], values: Sequence[str | None]) -> str:

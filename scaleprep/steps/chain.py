@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from scaleprep import store
 from scaleprep.dataset import Data, Dataset, read
-from scaleprep.engine import planner
+from scaleprep.engine import keeping, planner
 from scaleprep.engine.graphs import readers_of
 from scaleprep.engine.numbering import numbered
 from scaleprep.engine.plan import Operation, Plan
@@ -248,6 +248,10 @@ class Transformer(ABC):
         4
         """
         data = read(data)
+        data._expect()
+        steps = {f"step {number}": step.arguments() for number, step in enumerate(self._steps, 1)}
+        kinds = {"steps": [step.recipe_name for step in self._steps]}
+        keeping.expect("recipe", steps | kinds | {"target": target, "keep": list(self._keep)})
         stages = self._stages(data, target)
         plan = numbered(data._plan) if any(step.random for step in self._steps) else data._plan
         with readers_of(plan) as passes:
@@ -330,9 +334,11 @@ class Transformer(ABC):
         ...     sp.load(f"{folder}/prep.scaleprep").fills_
         {'x': 'a'}
         """
-        alone = list(self._steps) == [self]
-        content = {"alone": alone, **self._chain.to_plain()}
+        content = self._content()
         store.save(content, Destination.checked(path, is_folder=False, overwrite=overwrite))
+
+    def _content(self) -> dict[str, Any]:
+        return {"alone": list(self._steps) == [self], **self._chain.to_plain()}
 
     def _stages(self, data: Dataset, target: str | None) -> list[_Stage]:
         """Check every name against the header, before any pass over the data."""
