@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from scaleprep import arrays
 from scaleprep.block import Block
-from scaleprep.engine.graphs import run_tasks
+from scaleprep.engine.keeping import run_surveys
 from scaleprep.engine.plan import Operation, Plan
 from scaleprep.engine.planner import learn
 from scaleprep.engine.scheduler import block_size
@@ -111,7 +111,7 @@ class Reader:
     @cached_property
     def _opened(self) -> Opened:
         if self.files:
-            return open_files(self.files, self.options, run_tasks)
+            return open_files(self.files, self.options, run_surveys)
         return already_typed([memory.open_table(self.table)])
 
     @cached_property
@@ -146,7 +146,7 @@ class Reader:
             name: self.declarations.wanted(name, self.options.decimal, trained.get(name, Wanted()))
             for name in self._all_names
         }
-        sources = self._opened.sources(wanted, run_tasks, block_size())
+        sources = self._opened.sources(wanted, run_surveys, block_size())
         folders = self._folder_columns(wanted, sources[0].folders or Schema([]))
         source = united(self.files or [None], sources, folders, set(self.names))
         plan = Plan(source, (), source.schema, self.declarations.block_rows)

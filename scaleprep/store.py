@@ -1,27 +1,19 @@
 """Saved state: one zip holding a JSON manifest and Arrow arrays. Nothing in it is ever run."""
 
 import json
-import math
 import zipfile
 import zlib
-from dataclasses import asdict
 from io import BytesIO
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
 import scaleprep
-from scaleprep import arrays
 from scaleprep.config import MB
 from scaleprep.engine.keeping import expect_files
-from scaleprep.formats.packing import MALFORMED as MALFORMED
-from scaleprep.formats.packing import Packer
 from scaleprep.errors import ScaleprepError
 from scaleprep.formats.files import PathLike, find
-from scaleprep.formats.memory import as_ipc, whole
 from scaleprep.formats.output import Destination
-from scaleprep.schema import Column, Schema, Spelling
+from scaleprep.formats.packing import MALFORMED as MALFORMED
+from scaleprep.formats.packing import Packer
 
 FORMAT_VERSION = 1
 MOST_BYTES = 2048 * MB
@@ -81,11 +73,7 @@ def load(path: PathLike) -> dict[str, Any]:
             raise damaged(path, error) from None
 
 
-
-
 def damaged(path: PathLike, error: Exception) -> ScaleprepError:
     return ScaleprepError(
         f"{path} is damaged, or is not a saved pipeline ({error!r}). Copy it or save it again."
     )
-
-

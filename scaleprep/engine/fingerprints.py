@@ -110,7 +110,7 @@ class Fingerprints:
         return _name(value) if named or (callable(value) and hasattr(value, "__name__")) else None
 
     def _instance(self, value: Any) -> str:
-        kind = type(value)
+        kind: Any = type(value)
         if isinstance(value, PurePath):  # It says nothing of what the file holds.
             raise _Unknowable
         name = _name(kind)

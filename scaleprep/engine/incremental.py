@@ -1,13 +1,13 @@
 """A pass that keeps the summaries of each file, and reads only files that have none yet."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from typing import Any
 
-from scaleprep.engine import graphs, scheduler
+from scaleprep.engine import budget, graphs, scheduler
 from scaleprep.engine.fingerprints import Fingerprints, file_of
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.program import Program, Tap
@@ -20,20 +20,36 @@ _STATE_PER_BLOCK_BYTE = 3
 
 
 class Cache:
-    """An entry's name is SLOT.KEY. A slot says which file and which kind of question it is for.
+    """An entry's name starts KIND-FILE.KEY: what sort of question, of which file, and exactly what.
 
-    The key is of all that the answer depends on. An entry that a newer one in its slot has
-    replaced is removed, so that answers which hang on the whole table do not pile up.
+    Answers that hang on the whole table would pile up, so a newer one replaces its like.
     """
 
     def __init__(self, shelf: Shelf) -> None:
         shelf.make()
         self.shelf, self.used = shelf, set[str]()
 
+    def names(
+        self, prints: Fingerprints, kind: object, question: object, parts: Sequence[Any]
+    ) -> list[str]:
+        """An entry for each run of pieces, or none at all if any cannot be told from others."""
+        sort, asked = prints.of(kind), prints.of(question)
+        keys = [prints.of(asked, part) for part in parts] if sort and asked else [None]
+        files = (prints.of(str(file_of(part[0]))) for part in parts)
+        return (
+            [f"{sort}-{file}.{key}" for file, key in zip(files, keys, strict=True)]
+            if all(keys)
+            else []
+        )
+
     def tidy(self) -> None:
-        slots = {name.partition(".")[0] for name in self.used}
+        """Remove what was replaced and, once old, the entries of files that are no longer read."""
+        slots, kinds = ({name.partition(end)[0] for name in self.used} for end in ".-")
         for name, info in self.shelf.listing().items():
-            if name not in self.used and (name.partition(".")[0] in slots or is_stale(info)):
+            replaced = name.partition(".")[0] in slots
+            if name not in self.used and (
+                replaced or (name.partition("-")[0] in kinds and is_stale(info))
+            ):
                 with suppress(OSError):
                     self.shelf.system.rm_file(info["name"])
 
@@ -44,7 +60,9 @@ class Cache:
         for group in groups:
             own = [taps[index] for index in group]
             program = graphs.program_for(plan, own)
-            names = _names(prints, program, own, runs)
+            kind = [(tap.position, type(tap.summary), tap.summary.columns) for tap in own]
+            question = program.columns, program.actions, [tap.summary for tap in own]
+            names = self.names(prints, kind, question, runs)
             primed = self._primed(plan, own, prints, names, kept) if names else None
             if primed is None:
                 return graphs.scan(plan, taps, label)
@@ -52,7 +70,8 @@ class Cache:
             names = [f"{name}.{priming}" for name in names]
             self.used.update(names)
             task = partial(_states, self.shelf, names, program, summaries)
-            leaves = graph.over("summarise", task, plan, runs)
+            need = program.need(plan.source.pieces) if budget.applies() else None
+            leaves = graph.over("summarise", task, plan, runs, need)
             roots.append(graphs.finished(graph, summaries, leaves))
         results: dict[int, Any] = {}
         for group, finished in zip(groups, graph.compute(roots, label), strict=True):
@@ -60,22 +79,28 @@ class Cache:
         return [results[index] for index in range(len(taps))]
 
     def _primed(
-        self, plan: Plan, taps: Sequence[Tap], prints: Fingerprints, names: list[str], kept: Any
+        self,
+        plan: Plan,
+        taps: Sequence[Tap],
+        prints: Fingerprints,
+        names: list[str],
+        kept: Iterable[str],
     ) -> tuple[list[Summary[Any, Any]], str] | None:
         """States merge only if they were primed alike, so the priming of most kept ones stays."""
         if not any(tap.summary.needs_head for tap in taps):
             return [tap.summary for tap in taps], "plain"
+        kind = names[0].partition("-")[0]
         wanted, entries = set(names), (name.rpartition(".") for name in kept)
         votes = Counter(priming for name, _, priming in entries if name in wanted)
         for priming, _ in sorted(votes.items(), key=lambda vote: (-vote[1], vote[0])):
-            if (summaries := self.shelf.get(priming)) is not None:
+            if (summaries := self.shelf.get(f"{kind}-{priming}")) is not None:
                 break
         else:
             summaries = graphs.primed(plan, taps)
             priming = prints.of(summaries) or ""
-            if not priming or not self.shelf.put(priming, summaries):
+            if not priming or not self.shelf.put(f"{kind}-{priming}", summaries):
                 return None
-        self.used.add(priming)
+        self.used.add(f"{kind}-{priming}")
         return summaries, priming
 
 
@@ -93,17 +118,6 @@ def _groups(taps: Sequence[Tap]) -> list[list[int]]:
     sizes = [sum(taps[index].summary.size for index in one) for one in sets]
     groups = bundled(sets, sizes, _STATE_PER_BLOCK_BYTE * scheduler.block_size())
     return [[index for one in group for index in one] for group in groups]
-
-
-def _names(
-    prints: Fingerprints, program: Program, taps: Sequence[Tap], runs: Sequence[Sequence[Piece]]
-) -> list[str]:
-    """Each run's entry, or none at all if any of them cannot be told from others."""
-    kind = prints.of([(tap.position, type(tap.summary), tap.summary.columns) for tap in taps])
-    question = prints.of(program.columns, program.actions, [tap.summary for tap in taps])
-    keys = [prints.of(question, run) for run in runs] if question else [None]
-    slots = (prints.of(kind, str(file_of(run[0]))) for run in runs)
-    return [f"{slot}.{key}" for slot, key in zip(slots, keys, strict=True)] if all(keys) else []
 
 
 def _states(

@@ -122,26 +122,20 @@ def scan(plan: Plan, taps: Sequence[Tap], label: str) -> list[Any]:
 def run_surveys(function: Callable[[T], R], items: Sequence[T], label: str) -> list[R]:
     """`run_tasks` for readers, which settle the kinds of text by surveying spans of it."""
     job, cache = progress.current(), _cache.get()
-    spans = [item for item in items if file_of(item) and not isinstance(item, File)]
-    if not (job or cache) or not spans or not isinstance(function, partial):
+    if not (job or cache) or not isinstance(function, partial) or not any(map(file_of, items)):
         return graphs.run_tasks(function, items, label)
     # The function's own arguments only say where the parsed copy goes, and in what chunks.
     prints, texts = Fingerprints(), [getattr(item, "text", None) for item in items]
-    keys = [prints.of(function.func, label, item) for item in items]
-    if not all(keys):
-        return graphs.run_tasks(function, items, label)
-    if cache:
-        slots = [prints.of(label, str(file_of(item))) for item in items]
-        names = [f"{slot}.{key}" for slot, key in zip(slots, keys, strict=True)]
+    if cache and (names := cache.names(prints, label, function.func, [[one] for one in items])):
         cache.used.update(names)
-        return graphs.run_tasks(
-            partial(_survey, cache.shelf, function), [*zip(names, texts, items, strict=True)], label
-        )
-    assert job is not None
-    name, known = str(prints.of(keys)), list(dict.fromkeys(texts))
-    results: list[R] | None = job.get(name, known)
+        work = list(zip(names, texts, items, strict=True))
+        return graphs.run_tasks(partial(_survey, cache.shelf, function), work, label)
+    key, known = prints.of(function.func, items), list(dict.fromkeys(texts))
+    results: list[R] | None = job.get(key, known) if job and key else None
     if results is None:
-        job.put(name, results := graphs.run_tasks(function, items, label), known)
+        results = graphs.run_tasks(function, items, label)
+        if job and key:
+            job.put(key, results, known)
     return results
 
 

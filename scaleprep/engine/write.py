@@ -6,13 +6,13 @@ from functools import partial
 
 import pyarrow as pa
 
+from scaleprep.engine import keeping
 from scaleprep.engine.graphs import Graph, program_for, run_tasks, runs_of, stream
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.planner import learn
 from scaleprep.engine.program import Program
-from scaleprep.formats.output import Made, Staging
 from scaleprep.formats import progress
-from scaleprep.engine import keeping
+from scaleprep.formats.output import Made, Staging
 from scaleprep.formats.sinks import Shape, Sink
 from scaleprep.formats.source import Piece, task_size
 from scaleprep.formats.text.writers import passes_for_values
@@ -45,7 +45,7 @@ def write(plan: Plan, staging: Staging, shape: Shape) -> int:
     layout = shape, sink.schema, sink.folders, sink.as_text, [len(run) for run in runs]
     key = keeping.key_of(plan, program, layout) if progress.current() else None
     if key and staging.earlier and staging.earlier.key == key:
-        return int(staging.earlier.result)
+        return staging.earlier.rows
     light = replace(staging, earlier=None, key=key)
     receipts = _finished(light, len(runs))
     left = [task for task in range(len(runs)) if task not in receipts]
@@ -60,7 +60,7 @@ def write(plan: Plan, staging: Staging, shape: Shape) -> int:
     if shape.partition_by and not rows:
         whole = Sink(replace(shape, partition_by=()), schema, program.limit, Schema([]))
         whole.write(staging, 0, [], 1)
-    staging.key, staging.result = key, rows
+    staging.key, staging.rows = key, rows
     return rows
 
 

@@ -2,34 +2,33 @@
 
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
-from collections.abc import Iterable
-from fsspec.spec import AbstractBufferedFile
 from itertools import combinations
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 import pyarrow as pa
 from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
+from fsspec.spec import AbstractBufferedFile
 
 from scaleprep.errors import ScaleprepError
 from scaleprep.formats import leftovers, markers, progress, publishing
-from scaleprep.formats.progress import Published
-from scaleprep.formats.shelf import Shelf, writing
 from scaleprep.formats.files import (
     FORMATS,
-    stamp_of,
     File,
     PathLike,
+    _stamp,
     is_part,
     label,
     locate,
     suffixes,
 )
+from scaleprep.formats.progress import Published
+from scaleprep.formats.shelf import Shelf, writing
 
 _ATTEMPT = "attempt-"
 Made = dict[str, tuple[int, str]]
@@ -49,7 +48,7 @@ class Staging:
     made: Made = field(default_factory=dict)
     """Only these files are published. With none, the output stays as it is."""
     key: str | None = None
-    result: object = None
+    rows: int = 0
 
     @property
     def shelf(self) -> Shelf:
@@ -99,7 +98,7 @@ class Staging:
 
 
 def _mark(info: dict[str, Any]) -> tuple[int, str]:
-    return info["size"], str(stamp_of(info))
+    return info["size"], str(_stamp(info))
 
 
 @dataclass(frozen=True)
@@ -256,7 +255,7 @@ class Destination:
 
     def _note(self, staging: Staging, files: Iterable[tuple[int, str]]) -> None:
         if job := progress.current():
-            job.publish(str(self), Published(staging.key, staging.result, sorted(files)))
+            job.publish(str(self), Published(staging.key, staging.rows, sorted(files)))
 
 
 def real(system: AbstractFileSystem, path: str) -> str:

@@ -124,6 +124,12 @@ class StatePacker(Packer):
                 return {"$": "known", "place": place}
         if _own_class(kind.__module__, kind.__qualname__) is not kind:
             raise Unpackable(kind)
+        # An attribute that is neither a field nor a cached property would be lost.
+        if any(
+            name not in kind.__dataclass_fields__ and not hasattr(kind, name)
+            for name in vars(value)
+        ):
+            raise Unpackable(kind)
         held = [self.encoded(getattr(value, field.name)) for field in fields(kind)]
         return {"$": "own", "class": [kind.__module__, kind.__qualname__], "fields": held}
 

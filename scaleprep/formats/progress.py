@@ -20,7 +20,7 @@ class Published:
 
     key: str | None
     """The fingerprint of its rows and layout."""
-    result: Any
+    rows: int
     files: list[tuple[int, str]]
     """Their sizes and stamps, which tell it from anything else at that path."""
 
@@ -45,7 +45,7 @@ class Progress:
         self.begun = False
         found = shelf.get("job") if resume else None
         self.continues = isinstance(found, _Manifest)
-        self._manifest: _Manifest = found if self.continues else _Manifest()
+        self._manifest = found if isinstance(found, _Manifest) else _Manifest()
         self.earlier = dict(self._manifest.published)
         """What earlier runs published, and this one has not come to yet."""
         if self.continues:
