@@ -291,6 +291,8 @@ def main():
 
 
 if __name__ == "__main__":
-    from bench import faults  # Under its own name, so that other processes can import its functions.
+    from bench import (
+        faults,  # Under its own name, so that other processes can import its functions.
+    )
 
     sys.exit(faults.main())
