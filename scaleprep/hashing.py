@@ -8,11 +8,18 @@ import pyarrow as pa
 
 from scaleprep import arrays
 from scaleprep.kernels import Floats, Ints
-from scaleprep.kernels.hashes import Codes, Hashes, add_hashes, find_hashes, hash_strings, mixed
+from scaleprep.kernels.hashes import (
+    MISSING,
+    Codes,
+    Hashes,
+    add_hashes,
+    find_hashes,
+    hash_floats,
+    hash_strings,
+    mixed,
+)
 from scaleprep.schema import is_bytes, is_text
 from scaleprep.validation import at_least
-
-_MISSING = np.uint64(0x6A09E667F3BCC909)
 
 
 def salt(seed: int, operation: str, draws_before: int) -> int:
@@ -49,7 +56,7 @@ def distinct_keys(columns: Sequence[pa.Array]) -> tuple[Sequence[pa.Array], arra
 
 def _of_values(values: pa.Array) -> Hashes:
     if pa.types.is_dictionary(values.type):
-        table = np.append(_of_values(values.dictionary), _MISSING)
+        table = np.append(_of_values(values.dictionary), MISSING)
         hashes, present = table.take(arrays.view(values.indices), mode="clip"), values.indices
     elif is_text(values.type) or is_bytes(values.type) or pa.types.is_decimal(values.type):
         values = getattr(values, "storage", values)
@@ -57,21 +64,13 @@ def _of_values(values: pa.Array) -> Hashes:
         offsets, data = (buffer or bytes(8) for buffer in present.buffers()[1:])
         edges = np.frombuffer(offsets, np.int64)[present.offset :][: len(values) + 1]
         hashes = hash_strings(np.frombuffer(data, np.uint8), edges)
+    elif (numbers := arrays.view(present := arrays.as_numbers(values))).dtype.kind == "f":
+        return hash_floats(arrays.floats(present))
     else:
-        present = arrays.canonical(arrays.as_numbers(values))
-        hashes = _of_numbers(arrays.view(present))
+        hashes = mixed(numbers.astype(np.int64, copy=False), 0)
     if present.null_count:
-        hashes[arrays.flags(present.is_null())] = _MISSING
+        hashes[arrays.flags(present.is_null())] = MISSING
     return hashes
-
-
-def _of_numbers(numbers: arrays.Numbers) -> Hashes:
-    """7.0 is 7, since one missing value makes pandas hold integers as floats."""
-    with np.errstate(invalid="ignore"):
-        whole = numbers.astype(np.int64, copy=False)
-    if numbers.dtype.kind != "f":
-        return mixed(whole, 0)
-    return np.where(whole == numbers, mixed(whole, 0), mixed(arrays.bit_patterns(numbers), 1))
 
 
 class Numbering:

@@ -27,6 +27,7 @@ from scaleprep.formats.memory import Slice, as_ipc
 from scaleprep.formats.source import Piece, Source
 from scaleprep.formats.text.scratch import Scratch
 from scaleprep.kernels import Ints
+from scaleprep.kernels.folds import sorted_by_group
 from scaleprep.kernels.hashes import Hashes
 from scaleprep.schema import Schema, is_list, is_text
 from scaleprep.summaries import Rows
@@ -83,17 +84,19 @@ class Bucket(Piece):
             table = self.finish(table, columns) if self.finish else table
             yield from Slice(table, 0, "a shuffle").blocks(columns, limit)
 
-    def _bytes(self) -> bytes:
+    def _bytes(self) -> bytes | pa.Buffer:
         if not isinstance(self.held, tuple):
             return bytes(self.held.result() if self.awaits else self.held)
         path, size = self.held
-        content = path.read_bytes() if path.exists() else b""
-        if len(content) != size:
+        if (path.stat().st_size if path.exists() else 0) != size:
             raise ScaleprepError(
                 f"The shuffled rows in {path.parent} are gone, or this machine cannot see them. "
                 "Shuffle again, with the cluster active if there is one."
             )
-        return bytes(content)
+        if not size:
+            return b""
+        with pa.OSFile(str(path)) as file:
+            return file.read_buffer()
 
 
 @dataclass(frozen=True)
@@ -105,13 +108,11 @@ class _Scatter:
     def fragments(self, pieces: list[Piece]) -> Iterator[dict[int, pa.Buffer]]:
         for block in self.program.decodable_blocks(pieces):
             for rows, buckets in self.route(block):
-                buckets = buckets.astype(np.min_scalar_type(self.buckets))
-                rows = rows.take(arrays.wrap(np.argsort(buckets, kind="stable")))
-                counts = np.bincount(buckets)
-                starts = np.cumsum(counts) - counts
+                order, bounds = sorted_by_group(buckets.astype(np.int64, copy=False), self.buckets)
+                rows, edges = rows.take(arrays.wrap(order)), bounds.tolist()
                 yield {
-                    bucket: as_ipc(rows.slice(starts[bucket], counts[bucket]))
-                    for bucket in np.flatnonzero(counts).tolist()
+                    bucket: as_ipc(rows.slice(edges[bucket], edges[bucket + 1] - edges[bucket]))
+                    for bucket in np.flatnonzero(np.diff(bounds)).tolist()
                 }
 
     def to_disk(self, folder: Path, _: int, pieces: list[Piece]) -> Ints:

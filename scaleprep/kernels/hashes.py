@@ -14,6 +14,7 @@ from scaleprep.kernels.words import eight_bytes
 Hashes = NDArray[np.uint64]
 Codes = NDArray[np.int32]
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
+MISSING = np.uint64(0x6A09E667F3BCC909)
 _CHUNK = 1024
 
 
@@ -42,6 +43,18 @@ def mixed(words: Ints, salt: int) -> Hashes:
     out = np.empty(len(words), np.uint64)
     for i in range(len(words)):
         out[i] = _salted(words[i], salt)
+    return out
+
+
+@kernel("f8[]")
+def hash_floats(numbers: Floats) -> Hashes:
+    """7.0 is 7, since one missing value makes pandas hold integers as floats."""
+    out, bits = np.empty(len(numbers), np.uint64), numbers.view(np.int64)
+    for i in range(len(numbers)):
+        number = numbers[i]
+        whole = (np.floor(number) == number) & (number >= -(2.0**63)) & (number < 2.0**63)
+        word = _salted(as_int(number) if whole else bits[i], 0 if whole else 1)
+        out[i] = word if number == number else MISSING
     return out
 
 

@@ -14,7 +14,7 @@ from scaleprep.engine.derived import derived
 from scaleprep.engine.graphs import collect
 from scaleprep.engine.plan import Operation, Plan
 from scaleprep.kernels import Ints
-from scaleprep.relational.exchange import block_of, rows_per_bucket, table_of
+from scaleprep.relational.exchange import block_of, rows_per_bucket
 from scaleprep.relational.keys import Index
 from scaleprep.relational.sides import How, Key, growth, optional
 from scaleprep.schema import Schema, is_text
@@ -46,7 +46,7 @@ class Lookup:
         if (
             once
             and self.index.repeats
-            and len(repeated := np.flatnonzero(self.index.sizes[groups] > 1))
+            and len(repeated := np.flatnonzero(self.index.sizes(groups) > 1))
         ):
             raise growth(values, (key.right for key in self.keys), int(repeated[0]))
         return groups
@@ -67,12 +67,12 @@ class Lookup:
     def repeating(self, left: Plan, how: How) -> Plan:
         """The join, with a left row for each of its matches."""
         schema = Schema([*left.schema.values(), *self.added])
-        return derived(left, schema, partial(self._paired, schema, how == "left"))
+        return derived(left, schema, partial(self._paired, how == "left"))
 
-    def _paired(self, schema: Schema, keep_all: bool, whole: Block) -> Iterator[pa.Table]:
+    def _paired(self, keep_all: bool, whole: Block) -> Iterator[pa.Table]:
         for block in whole.decodable(BlockLimit(buckets.BUCKET_BYTES)):
-            left = table_of(block.columns, Schema(schema[name] for name in block.columns))
-            step = rows_per_bucket(16 + left.nbytes / len(block) + self.row_bytes)
+            size = sum(arrays.decoded(values).nbytes for values in block.columns.values())
+            step = rows_per_bucket(16 + size / len(block) + self.row_bytes)
             groups = self.groups([block[name] for name in self.inputs])
             for ours, theirs in self.index.pairs(groups, np.full(len(block), keep_all), step):
                 added = {

@@ -1,22 +1,21 @@
 """Removing repeated rows."""
 
 from collections.abc import Sequence
-from functools import partial
 
-import pyarrow as pa
-
-from scaleprep.block import Block
 from scaleprep.dataset import Data, Dataset, read
+from scaleprep.engine import buckets
+from scaleprep.engine.derived import derived
 from scaleprep.engine.plan import Plan
 from scaleprep.errors import ScaleprepError
-from scaleprep.relational.exchange import reduced
-from scaleprep.relational.keys import grouped
+from scaleprep.relational.beside import beside, where_found
+from scaleprep.relational.exchange import ROW, placed
+from scaleprep.relational.reduction import Reduction, if_few, in_memory, scattered_firsts
 from scaleprep.schema import require_columns
 from scaleprep.selectors import as_names
 
 
 def deduplicate(data: Data, on: str | Sequence[str] | None = None) -> Dataset:
-    """Keep the first of each set of equal rows, in their order. The work is done now.
+    """Keep the first of each set of equal rows, in their order. They are chosen now.
 
     Values are compared exactly. Missing equals missing, and NaN is missing.
 
@@ -36,9 +35,13 @@ def deduplicate(data: Data, on: str | Sequence[str] | None = None) -> Dataset:
 
 
 def distinct(plan: Plan, keys: Sequence[str]) -> Plan:
-    return reduced(plan, keys, plan.schema, partial(_firsts, keys))
-
-
-def _firsts(keys: Sequence[str], block: Block) -> dict[str, pa.Array]:
-    _, firsts = grouped([block[name] for name in keys], len(block))
-    return (block if len(firsts) == len(block) else block.take(firsts)).columns
+    """If the rows are many, only their keys are shuffled, to find which to keep."""
+    if few := if_few(plan, Reduction(keys, plan.schema)):
+        return few
+    size = buckets.size_of(plan.select(keys))[1]
+    if size < buckets.BUCKET_BYTES and buckets.buckets_for(plan) == 1:
+        return in_memory(plan, Reduction(keys, plan.schema))
+    plan = placed(plan)
+    only_keys = plan.select(keys)
+    firsts = scattered_firsts(only_keys, Reduction(keys, only_keys.schema), size)
+    return derived(where_found(beside(plan, firsts.select([ROW.name]))))

@@ -1,4 +1,4 @@
-"""Bringing rows with equal keys together, and then putting them back in order."""
+"""How rows travel through a shuffle, and are put back in order."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,52 +7,77 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from scaleprep import arrays, hashing
+from scaleprep import arrays
 from scaleprep.block import Block, BlockLimit, cast
 from scaleprep.engine import buckets
-from scaleprep.engine.derived import derived, positioned
-from scaleprep.engine.graphs import collect
+from scaleprep.engine.derived import derived
+from scaleprep.engine.numbering import numbered, spans_of
 from scaleprep.engine.plan import Operation, Plan
 from scaleprep.formats.memory import Slice, whole
-from scaleprep.formats.source import Source, Wrapper
+from scaleprep.formats.source import Wrapper
 from scaleprep.kernels import Floats, Ints
-from scaleprep.relational.keys import comparable
-from scaleprep.schema import Column, Schema, is_text
+from scaleprep.schema import Column, Schema, is_text, value_type
 
 ROW = Column("\0row", pa.int64(), "numeric")
-"""A row's place in its table."""
-Combine = Callable[[Block], dict[str, pa.Array]]
-"""Makes one row of each key, with its first `ROW`, from rows in order."""
+"""A row's place in its table's source. Rows that were filtered out leave gaps."""
 Work = Callable[[list[pa.Table], Sequence[str]], Iterable[pa.Table]]
 """Makes tables with at least these columns from a bucket's fragments."""
 
 
+def placed(plan: Plan) -> Plan:
+    """The plan with ids that rise from row to row."""
+    return numbered(derived(plan) if any(one.repeats for one in plan.operations) else plan)
+
+
+def extent(plan: Plan) -> int:
+    """More than any id of a placed plan."""
+    return max((span.stop for span in spans_of(plan)), default=0)
+
+
 def with_places(plan: Plan, place: Column = ROW) -> Plan:
     # Only random operations are given ids, but this one must not change what later ones draw.
-    placed = positioned(plan).then([Operation((), (place,), _places, random=True)])
-    return replace(placed, draws=plan.draws)
+    plan = placed(plan)
+    return replace(plan.then([Operation((), (place,), _places, random=True)]), draws=plan.draws)
 
 
 def _places(ids: Ints | None = None) -> list[pa.Array]:
     return [arrays.wrap(np.empty(0, np.int64) if ids is None else ids)]
 
 
-def in_transit(schema: Schema) -> Schema:
-    """Every fragment would hold a whole dictionary, so only those that give an order are kept."""
-    return Schema(
-        replace(c, type=c.type.value_type)
-        if pa.types.is_dictionary(c.type) and not c.type.ordered
-        else c
-        for c in schema.values()
-    )
+def table_of(columns: dict[str, pa.Array], schema: Schema, fragments: int = 1) -> pa.Table:
+    """The rows, ready to be cut into this many fragments, each of which holds whole dictionaries.
+
+    So text stays encoded only if its dictionary is short, or gives an order.
+    """
+    return pa.table({n: _light(columns[n], c.type, fragments) for n, c in schema.items()})
 
 
-def table_of(columns: dict[str, pa.Array], schema: Schema) -> pa.Table:
-    return pa.table({name: cast(columns[name], column.type) for name, column in schema.items()})
+def _light(values: pa.Array, stored: pa.DataType, fragments: int) -> pa.Array:
+    if getattr(stored, "ordered", False):
+        return cast(values, stored)
+    if pa.types.is_dictionary(values.type) and is_text(stored):
+        known = values.dictionary
+        # Arrow cannot unite dictionaries that hold a null.
+        if len(known) * fragments <= 2 * len(values) and not known.null_count:
+            return cast(values, pa.dictionary(pa.int32(), value_type(stored)))
+    return cast(values, value_type(stored))
 
 
-def block_of(table: pa.Table) -> Block:
-    return Block({name: whole(table[name]) for name in table.column_names}, range(len(table)))
+def block_of(*tables: pa.Table) -> Block:
+    """Tables with the same columns end to end, whether or not each has its text encoded."""
+    columns = {}
+    for name in tables[0].column_names:
+        parts = [table[name] for table in tables]
+        types = {part.type for part in parts}
+        stored = value_type(parts[0].type) if len(types) > 1 else parts[0].type
+        chunks = [cast(chunk, stored) for part in parts for chunk in part.chunks]
+        columns[name] = whole(pa.chunked_array(chunks, stored))
+    return Block(columns, range(sum(map(len, tables))))
+
+
+def as_declared(values: pa.Array, column: Column) -> pa.Array:
+    """Text in blocks need not be encoded as its schema says, but all else must."""
+    return values if is_text(values.type) else cast(values, column.type)
 
 
 def rows_per_bucket(row_bytes: float) -> int:
@@ -83,72 +108,33 @@ def place_of(block: Block, order: Sequence[str], others: int) -> Floats:
     return places + arrays.floats(block[order[1]], 0) / (others + 1) if order[1:] else places
 
 
-def in_order(
-    plan: Plan, schema: Schema, edges: Floats, order: Sequence[str] = (ROW.name,), others: int = 0
+def by_place(
+    plan: Plan, edges: Floats, order: Sequence[str] = (ROW.name,), others: int = 0
 ) -> Plan:
-    """The schema's columns, sorted by `order`. The `edges` divide the places among buckets."""
-    route = partial(_by_place, in_transit(plan.schema), edges, order, others)
-    return buckets.scattered(plan, route, len(edges) + 1, schema, partial(_sorted, order, schema))
+    """Send the rows to buckets, among which the `edges` divide the places."""
+    route = partial(_by_place, plan.schema, edges, order, others)
+    return buckets.scattered(plan, route, len(edges) + 1, plan.schema)
 
 
 def _by_place(
     schema: Schema, edges: Floats, order: Sequence[str], others: int, block: Block
 ) -> Iterator[tuple[pa.Table, Ints]]:
-    yield (
-        table_of(block.columns, schema),
-        edges.searchsorted(place_of(block, order, others), "right"),
-    )
+    rows = table_of(block.columns, schema, len(edges) + 1)
+    yield rows, edges.searchsorted(place_of(block, order, others), "right")
 
 
-def _sorting(rows: pa.Table, order: Sequence[str]) -> pa.Array:
-    return arrays.wrap(np.lexsort([arrays.view(whole(rows[name])) for name in reversed(order)]))
+def in_order(
+    plan: Plan, schema: Schema, edges: Floats, order: Sequence[str] = (ROW.name,), others: int = 0
+) -> Plan:
+    """The schema's columns, sorted by `order`."""
+    result = worked(by_place(plan, edges, order, others), partial(_sorted, order, schema))
+    return replace(result, source=replace(result.source, schema=schema), schema=schema)
 
 
-def _sorted(order: Sequence[str], schema: Schema, rows: pa.Table, names: Sequence[str]) -> pa.Table:
-    sorting = _sorting(rows, order)
-    columns = {name: whole(rows[name]).take(sorting) for name in names}
-    # Text in blocks need not be encoded as its schema says.
-    typed = {n: v if is_text(v.type) else cast(v, schema[n].type) for n, v in columns.items()}
-    return pa.table({ROW.name: sorting} | typed)
-
-
-def reduced(plan: Plan, keys: Sequence[str], schema: Schema, combine: Combine) -> Plan:
-    """One row for each key, in the order in which the keys first appear. Runs now.
-
-    `combine` is applied to each block, and again to its own results, so that a common key
-    sends one row from each block.
-    """
-    plan = with_places(plan.select(schema))
-    rows, size = buckets.size_of(plan)
-    count, transit = 1 + size // buckets.BUCKET_BYTES, in_transit(plan.schema)
-    if count == 1:
-        parts = collect(derived(plan, transit, partial(_combined, transit, combine)))
-        (table,) = _merged(transit, combine, [parts], ())
-        table = _sorted([ROW.name], schema, table, schema.names)
-        return replace(plan, source=Source(schema, [Slice(table)]), operations=(), schema=schema)
-    sent = buckets.scattered(plan, partial(_by_key, transit, combine, keys, count), count, transit)
-    merged = worked(sent, partial(_merged, transit, combine))
-    result = in_order(merged, schema, np.linspace(0, rows, count + 1)[1:-1])
-    return replace(result, block_rows=plan.block_rows)
-
-
-def _combined(schema: Schema, combine: Combine, block: Block) -> Iterator[pa.Table]:
-    for part in block.decodable(BlockLimit(buckets.BUCKET_BYTES)):
-        yield table_of(combine(part), schema)
-
-
-def _by_key(
-    schema: Schema, combine: Combine, keys: Sequence[str], count: int, block: Block
-) -> Iterator[tuple[pa.Table, Ints]]:
-    columns = combine(block)
-    values = [comparable(columns[name]) for name in keys]
-    hashes = hashing.of_keys(values) if keys else np.zeros(1, np.uint64)
-    yield table_of(columns, schema), buckets.bucket_of(hashes, count)
-
-
-def _merged(
-    schema: Schema, combine: Combine, fragments: list[pa.Table], _: Sequence[str]
+def _sorted(
+    order: Sequence[str], schema: Schema, fragments: list[pa.Table], names: Sequence[str]
 ) -> Iterator[pa.Table]:
-    # Each fragment is a run of its own rows in order, so sorting the fragments sorts the rows.
-    fragments = sorted(fragments, key=lambda rows: rows[ROW.name][:1].to_pylist())
-    yield table_of(combine(block_of(pa.concat_tables(fragments))), schema)
+    rows = block_of(*(one.select([*order, *names]) for one in fragments))
+    sorting = arrays.wrap(np.lexsort([arrays.view(rows[name]) for name in reversed(order)]))
+    columns = {name: as_declared(rows[name].take(sorting), schema[name]) for name in names}
+    yield pa.table({ROW.name: sorting} | columns)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -16,9 +17,9 @@ from scaleprep.dataset import Data, Dataset, read
 from scaleprep.engine.plan import Operation, Plan
 from scaleprep.errors import ScaleprepError, listing, unknown
 from scaleprep.relational.distinct import distinct
-from scaleprep.relational.exchange import ROW, reduced
-from scaleprep.relational.keys import grouped
+from scaleprep.relational.keys import Groups, grouped
 from scaleprep.relational.measures import MEASURES, Measure, measure_of
+from scaleprep.relational.reduction import Reduction, reduced
 from scaleprep.relational.stacking import stacked
 from scaleprep.schema import Column, Schema, Spelling, require_columns, require_keys, value_type
 from scaleprep.selectors import as_names
@@ -27,6 +28,8 @@ from scaleprep.validation import checked
 Period = Literal["minute", "hour", "day", "week", "month", "quarter", "year"]
 _CALL = re.compile(r"\s*(\w+)\s*\(\s*(distinct\s+)?(.*?)\s*\)\s*", re.IGNORECASE | re.DOTALL)
 _ONE = Column("\0one", pa.bool_(), "boolean")
+_Parts = Sequence[tuple[Measure, tuple[str, ...]]]
+"""Each measure, with the names of the columns that hold its state."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class _Call:
             raise unknown("aggregate function", function, MEASURES)
         if match[2] and function != "count":
             raise ScaleprepError(f"In {name}, only count can take distinct. Deduplicate first.")
-        if function == "count" and column in ("", "*") and not match[2]:
+        if function == "count" and column in ("", "*", "1") and not (match[2] or column in columns):
             return cls(function, _ONE.name, False)
         if len(column) > 1 and column[0] == column[-1] == '"':
             column = column[1:-1].replace('""', '"')
@@ -73,7 +76,7 @@ def aggregate(
 
     Args:
         data: A Dataset, or anything that `read` takes.
-        by: The columns to group by. Missing is a value. With none, any rows are one group.
+        by: The columns to group by. Missing is a value. With none, there is one row.
         measures: The same as `named`, for names that cannot be keywords.
         every: Round the times in `by` down to the minute, hour, day, week, month, quarter or year.
         named: Each new column, as "count(*)", "count(distinct x)", or the count, sum, mean, std,
@@ -166,33 +169,27 @@ def _ones(values: pa.Array) -> list[pa.Array]:
 
 def _measured(plan: Plan, keys: Sequence[str], measures: Mapping[str, Measure]) -> Plan:
     states = {name: _state_of(name, measure) for name, measure in measures.items()}
-    parts = {name: tuple(column.name for column in state) for name, state in states.items()}
-    plan = plan.then(
-        Operation((one.column.name,), states[name], one.start, adds=True)
-        for name, one in measures.items()
-    )
-    schema = Schema(plan.schema[n] for n in [*keys, *(n for own in parts.values() for n in own)])
-    merged = reduced(plan, keys, schema, partial(_merge, keys, measures, parts))
+    parts = [(one, tuple(c.name for c in states[name])) for name, one in measures.items()]
+    schema = Schema([*(plan.schema[name] for name in keys), *chain(*states.values())])
+    plan = plan.select(dict.fromkeys([*keys, *(one.column.name for one in measures.values())]))
+    merged = reduced(plan, Reduction(keys, schema, partial(_start, parts), partial(_merge, parts)))
     return merged.then(
-        Operation(parts[name], (one.output(name),), one.finish, consumes=True)
-        for name, one in measures.items()
+        Operation(names, (one.output(name),), one.finish, consumes=True)
+        for name, (one, names) in zip(measures, parts, strict=True)
     )
 
 
 def _state_of(name: str, measure: Measure) -> tuple[Column, ...]:
-    parts = measure.start(pa.nulls(0, measure.column.type))
+    nothing = pa.nulls(0, measure.column.type)
+    parts = measure.start(grouped([nothing], 0), nothing)
     return tuple(Column(f"\0{i} {name}", part.type, "other") for i, part in enumerate(parts))
 
 
-def _merge(
-    keys: Sequence[str],
-    measures: Mapping[str, Measure],
-    parts: Mapping[str, Sequence[str]],
-    block: Block,
-) -> dict[str, pa.Array]:
-    groups, firsts = grouped([block[name] for name in keys], len(block))
-    columns = block.only([*keys, ROW.name]).take(firsts).columns
-    for name, measure in measures.items():
-        merged = measure.merge(groups, len(firsts), *(block[part] for part in parts[name]))
-        columns.update(zip(parts[name], merged, strict=True))
-    return columns
+def _start(parts: _Parts, block: Block, groups: Groups) -> dict[str, pa.Array]:
+    states = ((names, one.start(groups, block[one.column.name])) for one, names in parts)
+    return {n: part for names, state in states for n, part in zip(names, state, strict=True)}
+
+
+def _merge(parts: _Parts, block: Block, groups: Groups) -> dict[str, pa.Array]:
+    states = ((names, one.merge(groups, *(block[n] for n in names))) for one, names in parts)
+    return {n: part for names, state in states for n, part in zip(names, state, strict=True)}

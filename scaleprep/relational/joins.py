@@ -8,10 +8,18 @@ from scaleprep.dataset import Data, Dataset, read
 from scaleprep.engine import buckets
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.planner import learn
+from scaleprep.relational.beside import where_found
 from scaleprep.relational.broadcast import Lookup, count_matches
 from scaleprep.relational.distinct import distinct
-from scaleprep.relational.partitioned import shuffle_join
-from scaleprep.relational.sides import How, Key, added_names, key_names, require_present
+from scaleprep.relational.partitioned import looked_up, paired
+from scaleprep.relational.sides import (
+    STAYS_IF_FOUND,
+    How,
+    Key,
+    added_names,
+    key_names,
+    require_present,
+)
 from scaleprep.relational.stacking import stacked
 from scaleprep.summaries import Rows
 from scaleprep.summaries.base import asking
@@ -64,7 +72,7 @@ def join(
 ) -> Joined:
     """The rows of `a`, in their order, with the columns of the rows of `b` that share their key.
 
-    A small `b` is held in memory and the result is lazy. Otherwise both are shuffled now.
+    A small `b` is held in memory and the result is lazy. Otherwise matches are found now.
 
     Args:
         a: The left table.
@@ -91,43 +99,43 @@ def join(
     filters = how in ("semi", "anti")
     names = {} if filters else added_names(left._names, right._names, pairs, suffix)
     keys = [Key.of(left.schema[ours], right.schema[theirs]) for ours, theirs in pairs.items()]
-    if filters:
-        plan = _filtered(left._plan, right._plan, keys, how)
-    else:
-        plan = _widened(
-            left._plan, right._plan, keys, names, "left" if how == "outer" else how, many
-        )
+    ours, theirs = left._plan, right._plan
+    plan, matched = _joined(ours, theirs, keys, names, "left" if how == "outer" else how, many)
     if how == "outer":
-        plan = stacked([plan, _unmatched(left._plan, right._plan, keys, names)])
+        plan = stacked([plan, _unmatched(ours, theirs, keys, names)])
     carried = (new for old, new in names.items() if old in right._carried)
     result = left._with(plan, carried, right._files)
-    return Joined(result, partial(_matches, left._plan, right._plan, keys))
+    return Joined(result, partial(_matches, ours, matched))
 
 
-def _is_small(plan: Plan) -> bool:
+def is_small(plan: Plan) -> bool:
     return buckets.buckets_for(plan) <= _BROADCAST_BUCKETS
 
 
-def _widened(
+def _joined(
     left: Plan, right: Plan, keys: Sequence[Key], names: Mapping[str, str], how: How, many: bool
-) -> Plan:
-    if not _is_small(right):
-        return shuffle_join(left, right, keys, names, how, many=many)
-    lookup = Lookup(right, keys, names)
-    if lookup.index.repeats:
-        if many:
-            return lookup.repeating(left, how)
-        learn(left, count_matches(lookup))  # Refuses growth now, not in the middle of a write.
-    return left.then(lookup.operations(how))
+) -> tuple[Plan, Callable[[], Plan]]:
+    """The join, and a way to get the left rows that match."""
+    filters = how in ("semi", "anti")
+    right = right.select(key.right for key in keys) if filters else right
+    if not (small := is_small(right)) and filters:
+        small = is_small(right := distinct(right, right.schema.names))
+    if small:
+        lookup = Lookup(right, keys, names)
+        matched = partial(left.then, lookup.operations("semi"))
+        if lookup.index.repeats and not filters:
+            if many:
+                return lookup.repeating(left, how), matched
+            learn(left, count_matches(lookup))  # Refuses growth now, not in the middle of a write.
+        return left.then(lookup.operations(how)), matched
+    if many and not filters:
+        return paired(left, right, keys, names, how), partial(_filtered, left, right, keys, "semi")
+    flagged = looked_up(left, right, keys, names)
+    return where_found(flagged, STAYS_IF_FOUND[how]), partial(where_found, flagged)
 
 
-def _filtered(left: Plan, right: Plan, keys: Sequence[Key], how: How, ordered: bool = True) -> Plan:
-    right = right.select(key.right for key in keys)
-    if not _is_small(right):
-        right = distinct(right, right.schema.names)
-        if not _is_small(right):
-            return shuffle_join(left, right, keys, {}, how, ordered=ordered)
-    return left.then(Lookup(right, keys, {}).operations(how))
+def _filtered(left: Plan, right: Plan, keys: Sequence[Key], how: How) -> Plan:
+    return _joined(left, right, keys, {}, how, many=False)[0]
 
 
 def _unmatched(left: Plan, right: Plan, keys: Sequence[Key], names: Mapping[str, str]) -> Plan:
@@ -140,7 +148,5 @@ def _unmatched(left: Plan, right: Plan, keys: Sequence[Key], names: Mapping[str,
     return alone.copied({name: name[1:] for name in between.values()}).select(renamed.values())
 
 
-def _matches(left: Plan, right: Plan, keys: Sequence[Key]) -> Matches:
-    left = left.select(key.left for key in keys)
-    matched = _filtered(left, right, keys, "semi", ordered=False)
-    return Matches(learn(left, asking(Rows())), learn(matched, asking(Rows())))
+def _matches(left: Plan, matched: Callable[[], Plan]) -> Matches:
+    return Matches(learn(left, asking(Rows())), learn(matched(), asking(Rows())))

@@ -1,6 +1,6 @@
 """What can be computed of a group from its parts.
 
-Each row starts as the state of a group of one, and states are merged until one is left.
+Each block gives a state for each of its groups, and states are merged until one is left.
 """
 
 from abc import ABC, abstractmethod
@@ -14,12 +14,11 @@ import pyarrow.compute as pc
 from scaleprep import arrays
 from scaleprep.errors import ScaleprepError
 from scaleprep.formats.memory import whole
-from scaleprep.kernels import Floats, Ints
-from scaleprep.relational.keys import absent
+from scaleprep.kernels import Floats, Ints, folds
+from scaleprep.relational.keys import Groups, absent, or_null
 from scaleprep.schema import Column, holds_numbers, is_text, value_type
 
 State = Sequence[pa.Array]
-_LAST = np.iinfo(np.int64).max
 
 
 @dataclass(frozen=True)
@@ -35,28 +34,24 @@ class Measure(ABC):
         return Column(name, pa.float64(), "numeric")
 
     @abstractmethod
-    def start(self, values: pa.Array) -> State: ...
+    def start(self, groups: Groups, values: pa.Array) -> State: ...
 
-    @abstractmethod
-    def merge(self, groups: Ints, count: int, *state: pa.Array) -> State: ...
+    def merge(self, groups: Groups, *state: pa.Array) -> State:
+        return [_added(groups, arrays.view(part)) for part in state]
 
     def finish(self, *state: pa.Array) -> State:
         return state
 
 
-def _present(values: pa.Array) -> pa.Array:
-    return arrays.wrap((~absent(values)).astype(np.int64))
+def _present(values: pa.Array) -> Ints:
+    return (~absent(values)).astype(np.int64)
 
 
-def _added(groups: Ints, count: int, numbers: arrays.Numbers) -> arrays.Numbers:
-    sums = np.zeros(count, numbers.dtype)
-    with np.errstate(all="ignore"):
-        np.add.at(sums, groups, numbers)
-    return sums
-
-
-def _sums(groups: Ints, count: int, state: State) -> State:
-    return [arrays.wrap(_added(groups, count, arrays.view(part))) for part in state]
+def _added(groups: Groups, numbers: arrays.Numbers) -> pa.Array:
+    if numbers.dtype.kind == "f":
+        # Here NaN is no gap, but the sum of opposite infinities.
+        return arrays.wrap(np.bincount(groups.of_rows, numbers, len(groups)).astype(np.float64))
+    return arrays.wrap(folds.whole_sums(groups.of_rows, len(groups), numbers))
 
 
 def _where(numbers: arrays.Numbers, counts: pa.Array, least: int = 1) -> State:
@@ -67,21 +62,16 @@ class _Count(Measure):
     def takes(self) -> bool:
         return True
 
-    def start(self, values: pa.Array) -> State:
-        return [_present(values)]
-
-    def merge(self, groups: Ints, count: int, *state: pa.Array) -> State:
-        return _sums(groups, count, state)
+    def start(self, groups: Groups, values: pa.Array) -> State:
+        return [_added(groups, _present(values))]
 
 
 class _Sum(Measure):
     """Also the mean."""
 
-    def start(self, values: pa.Array) -> State:
-        return [_present(values), arrays.wrap(arrays.floats(values, 0))]
-
-    def merge(self, groups: Ints, count: int, *state: pa.Array) -> State:
-        return _sums(groups, count, state)
+    def start(self, groups: Groups, values: pa.Array) -> State:
+        counts, sums = folds.counts_and_sums(groups.of_rows, len(groups), arrays.floats(values)).T
+        return [arrays.wrap(counts.astype(np.int64)), arrays.wrap(sums)]
 
     def finish(self, *state: pa.Array) -> State:
         counts, sums = state
@@ -92,9 +82,9 @@ class _Sum(Measure):
 class _WholeSum(_Sum):
     """Exact. A sum of floats beside it shows whether it wrapped."""
 
-    def start(self, values: pa.Array) -> State:
+    def start(self, groups: Groups, values: pa.Array) -> State:
         exact = np.where(absent(values), 0, arrays.view(values).astype(np.int64))
-        return [*super().start(values), arrays.wrap(exact)]
+        return [*super().start(groups, values), _added(groups, exact)]
 
     def finish(self, *state: pa.Array) -> State:
         counts, rough, exact = state
@@ -106,12 +96,14 @@ class _WholeSum(_Sum):
 
 
 class _DecimalSum(Measure):
-    def start(self, values: pa.Array) -> State:
+    def start(self, groups: Groups, values: pa.Array) -> State:
         stored = value_type(values.type)
-        return [arrays.decoded(values).cast(pa.decimal256(76, stored.scale))]
+        return self.merge(groups, arrays.decoded(values).cast(pa.decimal256(76, stored.scale)))
 
-    def merge(self, groups: Ints, count: int, *state: pa.Array) -> State:
-        table = pa.table({"group": arrays.wrap(groups), "x": state[0]})
+    def merge(self, groups: Groups, *state: pa.Array) -> State:
+        if not len(state[0]):
+            return [pa.nulls(len(groups), state[0].type)]
+        table = pa.table({"group": arrays.wrap(groups.of_rows), "x": state[0]})
         sums = table.group_by("group", use_threads=False).aggregate([("x", "sum")])
         return [whole(sums.sort_by("group")["x_sum"])]
 
@@ -127,18 +119,14 @@ class _DecimalSum(Measure):
 class _Spread(Measure):
     """Squares are taken about each group's mean, so that a large offset costs no precision."""
 
-    def start(self, values: pa.Array) -> State:
-        means = arrays.wrap(arrays.floats(values, 0))
-        return [_present(values), means, arrays.wrap(np.zeros(len(values)))]
+    def start(self, groups: Groups, values: pa.Array) -> State:
+        parts = _present(values), arrays.floats(values), np.zeros(len(values))
+        return self.merge(groups, *map(arrays.wrap, parts))
 
-    def merge(self, groups: Ints, count: int, *state: pa.Array) -> State:
+    def merge(self, groups: Groups, *state: pa.Array) -> State:
         counts, means, squares = map(arrays.view, state)
-        total = _added(groups, count, counts)
-        with np.errstate(all="ignore"):
-            mean = _added(groups, count, counts * means) / np.maximum(total, 1)
-            gaps = np.where(counts > 0, means - mean[groups], 0)
-            square = _added(groups, count, squares + counts * gaps**2)
-        return [arrays.wrap(part) for part in (total, mean, square)]
+        pooled = folds.pooled(groups.of_rows, len(groups), counts, means, squares)
+        return [arrays.wrap(part) for part in pooled]
 
     def finish(self, *state: pa.Array) -> State:
         counts, _, squares = state
@@ -155,19 +143,15 @@ class _Choice(Measure):
     def output(self, name: str) -> Column:
         return Column(name, self.column.type, self.column.kind, self.column.levels)
 
-    def start(self, values: pa.Array) -> State:
-        return [values]
+    def start(self, groups: Groups, values: pa.Array) -> State:
+        return self.merge(groups, values)
 
-    def merge(self, groups: Ints, count: int, *state: pa.Array) -> State:
+    def merge(self, groups: Groups, *state: pa.Array) -> State:
         (values,) = state
         ranks = self._ranks(values)
         ranks = ~ranks if self.function in ("max", "last") else ranks
-        rows = np.flatnonzero(~absent(values))
-        best, chosen = np.full(count, _LAST), np.full(count, -1)
-        np.minimum.at(best, groups[rows], ranks[rows])
-        winners = rows[ranks[rows] == best[groups[rows]]]
-        chosen[groups[winners]] = winners
-        return [values.take(arrays.wrap(chosen, arrays.bitmap(chosen >= 0)))]
+        rows = folds.least_rows(groups.of_rows, len(groups), ranks, absent(values))
+        return [values.take(or_null(rows))]
 
     def _ranks(self, values: pa.Array) -> Ints:
         if self.function in ("first", "last") or pa.types.is_null(values.type):
@@ -184,10 +168,11 @@ class _Choice(Measure):
 class _FloatExtreme(_Choice):
     """The same for floats, which need no ranks."""
 
-    def merge(self, groups: Ints, count: int, *state: pa.Array) -> State:
-        best = np.full(count, np.nan)
-        (np.fmax if self.function == "max" else np.fmin).at(best, groups, arrays.floats(state[0]))
-        return [arrays.wrap(best, arrays.bitmap(~np.isnan(best))).cast(state[0].type)]
+    def merge(self, groups: Groups, *state: pa.Array) -> State:
+        sign = 1.0 if self.function == "max" else -1.0
+        best = folds.extremes(groups.of_rows, len(groups), arrays.floats(state[0]), sign)
+        stored = value_type(self.column.type)
+        return [arrays.wrap(best, arrays.bitmap(~np.isnan(best))).cast(stored)]
 
 
 MEASURES: dict[str, type[Measure]] = {

@@ -20,6 +20,7 @@ from scaleprep.engine.plan import Plan
 from scaleprep.kernels import Floats, Ints
 from scaleprep.kernels.hashes import Hashes, mixed
 from scaleprep.relational import exchange
+from scaleprep.relational.beside import beside
 from scaleprep.relational.exchange import ROW, block_of, rows_per_bucket
 from scaleprep.relational.keys import Index, comparable, incomplete
 from scaleprep.relational.sides import How, Key, growth, optional
@@ -68,8 +69,10 @@ class _Side:
         return hashes[common], -(-counts[common] // _SAMPLES_PER_BUCKET)
 
     def _some(self, share: float, block: Block) -> Iterator[pa.Table]:
-        chosen = hashing.uniform(arrays.view(block[self.place]), 0) < share
-        keys = self.values(block.take(np.flatnonzero(chosen)))
+        # The draw depends on the blocks, but it only decides where rows meet.
+        rng = np.random.default_rng(block[self.place][0].as_py())
+        chosen = rng.choice(len(block), rng.binomial(len(block), min(share, 1)), replace=False)
+        keys = self.values(block.take(chosen))
         yield pa.table({_SAMPLED: arrays.wrap(hashing.of_keys(keys)[~incomplete(keys)])})
 
 
@@ -89,11 +92,15 @@ class _Grids:
         keys, places = side.values(block), arrays.view(block[side.place])
         hashes, lone = hashing.of_keys(keys), incomplete(keys)
         hashes[lone] = mixed(places[lone], 0)
+        rows = exchange.table_of(block.columns, side.schema, self.count)
+        if not self.common.count:
+            rows = rows.append_column(_COPIED, arrays.wrap(np.zeros(len(block), bool)))
+            yield rows, buckets.bucket_of(hashes, self.ordinary)
+            return
         codes = self.common.find(hashes)
         ways, copies = self.shapes[side.axis, codes], self.shapes[1 - side.axis, codes]
         firsts = np.where(codes < 0, buckets.bucket_of(hashes, self.ordinary), self.starts[codes])
         own = (mixed(places, 1) >> 1).view(np.int64) % ways
-        rows = exchange.table_of(block.columns, side.schema)
         rows = rows.append_column(_COPIED, arrays.wrap(copies > 1))
         for copy in range(int(copies.max())):
             cells = firsts + (copy * ways + own if side.axis else own * copies + copy)
@@ -106,8 +113,8 @@ class _Matching:
     left: _Side
     right: _Side
     names: Mapping[str, str]
-    how: How
     many: bool
+    keeps_unmatched: bool
 
     @property
     def step(self) -> int:
@@ -119,61 +126,65 @@ class _Matching:
             return
         index, keys = Index(self.right.values(right)), self.left.values(left)
         groups, copied = index.find(keys), arrays.flags(left[_COPIED])
-        if not self.many and len(repeated := np.flatnonzero(copied | (index.sizes[groups] > 1))):
-            raise growth(keys, self.right.names, int(repeated[0]))
-        unmatched = (groups < 0) & ~copied & (self.how in ("left", "anti"))
-        groups = np.full(len(left), -1) if self.how == "anti" else groups
-        added = {new: right[old] for old, new in self.names.items() if new in wanted}
-        left = left.only([name for name in left.columns if name in wanted or name == ROW.name])
-        places = np.append(arrays.view(right[_RIGHT_ROW.name]), 0)
-        for ours, theirs in index.pairs(groups, unmatched, self.step):
+        repeated = copied | (index.sizes(groups) > 1) if index.repeats else copied
+        if not self.many and repeated.any():
+            raise growth(keys, self.right.names, int(repeated.argmax()))
+        names = {_RIGHT_ROW.name: _RIGHT_ROW.name, **self.names}
+        added = {new: right[old] for old, new in names.items() if new in wanted}
+        left = left.only([name for name in left.columns if name in wanted and name not in added])
+        for ours, theirs in index.pairs(groups, ~copied & self.keeps_unmatched, self.step):
             columns = {name: values.take(theirs) for name, values in added.items()}
-            columns[_RIGHT_ROW.name] = arrays.wrap(places[arrays.view(theirs)])
             yield pa.table(left.take(ours).columns | columns)
 
     @staticmethod
     def _rows(side: _Side, fragments: list[pa.Table]) -> Block:
         if own := [rows for rows in fragments if side.place in rows.column_names]:
-            return block_of(pa.concat_tables(own))
+            return block_of(*own)
         return Block({name: pa.nulls(0, c.type) for name, c in side.schema.items()}, range(0))
 
 
-def shuffle_join(
+def _matched(
     left: Plan,
     right: Plan,
     keys: Sequence[Key],
     names: Mapping[str, str],
-    how: How,
-    *,
     many: bool = False,
-    ordered: bool = True,
-) -> Plan:
-    """Join now. For a semi or an anti join, the right keys must be distinct."""
-    added = (optional(right.schema[old], new) for old, new in names.items())
-    schema = Schema([*left.schema.values(), *added])
+    keeps_unmatched: bool = False,
+) -> tuple[Plan, _Matching]:
+    """The pairs of rows in no order, with both places. Both sides are placed."""
+    right = right.select(dict.fromkeys([*(key.right for key in keys), *names]))
     plans = [exchange.with_places(left), exchange.with_places(right, _RIGHT_ROW)]
-    sides = [
-        _Side(axis, keys, exchange.in_transit(plan.schema), *buckets.size_of(plan))
-        for axis, plan in enumerate(plans)
-    ]
+    sides = [_Side(axis, keys, p.schema, *buckets.size_of(p)) for axis, p in enumerate(plans)]
     pairs = list(zip(plans, sides, strict=True))
     ordinary = 1 + sum(side.size for side in sides) // buckets.BUCKET_BYTES
     grids = _Grids(ordinary, [side.sample(plan) for plan, side in pairs])
-    order = [ROW, _RIGHT_ROW] if many else [ROW]
+    added = (optional(right.schema[old], new) for old, new in names.items())
     sent = buckets.scattered_together(
         [(plan, partial(grids.route, side)) for plan, side in pairs],
         grids.count,
-        exchange.in_transit(Schema([*schema.values(), *order])),
+        Schema([*plans[0].schema.values(), *added, _RIGHT_ROW]),
     )
-    matching = _Matching(sides[0], sides[1], names, how, many)
-    matched = exchange.worked(sent, matching)
-    if not ordered:
-        return matched
-    if many:
-        edges = _sampled_edges(matched, matching.step, sides[1].rows)
-    else:
-        edges = np.arange(matching.step, sides[0].rows, matching.step, dtype=np.float64)
-    result = exchange.in_order(matched, schema, edges, [c.name for c in order], sides[1].rows)
+    matching = _Matching(sides[0], sides[1], names, many, keeps_unmatched)
+    return exchange.worked(sent, matching), matching
+
+
+def looked_up(left: Plan, right: Plan, keys: Sequence[Key], names: Mapping[str, str]) -> Plan:
+    """The left table with `FOUND` and the columns of each row's one match. Only its keys move."""
+    left = exchange.placed(left)
+    matched, matching = _matched(left.select(key.left for key in keys), right, keys, names)
+    return beside(left, matched.select([ROW.name, *names.values()]), matching.right.row_bytes)
+
+
+def paired(
+    left: Plan, right: Plan, keys: Sequence[Key], names: Mapping[str, str], how: How
+) -> Plan:
+    """The join, with a left row for each of its matches."""
+    right = exchange.placed(right)
+    matched, matching = _matched(left, right, keys, names, True, how == "left")
+    order, others = [ROW.name, _RIGHT_ROW.name], exchange.extent(right)
+    schema = matched.select([*left.schema, *names.values()]).schema
+    edges = _sampled_edges(matched, matching.step, others)
+    result = exchange.in_order(matched, schema, edges, order, others)
     return replace(result, block_rows=left.block_rows)
 
 

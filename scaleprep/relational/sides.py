@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from scaleprep import arrays
 from scaleprep.errors import ScaleprepError, listing
 from scaleprep.formats.conform import converted, widened
 from scaleprep.schema import (
@@ -21,6 +23,7 @@ from scaleprep.validation import checked
 
 How = Literal["inner", "left", "outer", "semi", "anti"]
 On = str | list[str] | dict[str, str]
+STAYS_IF_FOUND: dict[How, bool | None] = {"left": None, "inner": True, "semi": True, "anti": False}
 
 
 def key_names(on: str | Sequence[str] | Mapping[str, str]) -> dict[str, str]:
@@ -87,27 +90,39 @@ class Key:
                 f"{types[1]} on the right. Give both one type: cast one, or read both files "
                 "with the key as nominal in types=."
             )
+        if hasattr(common, "unit") and hasattr(types[1], "unit"):
+            common = _in_unit(common, types[1].unit)
         plain = Column(left.name, common, left.kind)
         return cls(left.name, right.name, plain)
 
     def values(self, values: pa.Array) -> pa.Array:
+        unit = getattr(self.common.type, "unit", None)
+        if unit and getattr(value_type(values.type), "unit", unit) != unit:
+            # A time that the right table's unit cannot hold is not in it.
+            values = arrays.decoded(values)
+            moved = values.cast(_in_unit(values.type, unit), safe=False)
+            same = pc.equal(moved.cast(values.type, safe=False), values)
+            values = pc.if_else(same, moved, pa.nulls(1, moved.type)[0])
         return converted(values, self.common)
+
+
+def _in_unit(stored: pa.DataType, unit: str) -> pa.DataType:
+    if pa.types.is_timestamp(stored):
+        return pa.timestamp(unit, stored.tz)
+    if pa.types.is_duration(stored):
+        return pa.duration(unit)
+    return pa.time32(unit) if unit in ("s", "ms") else pa.time64(unit)
 
 
 def _family(stored: pa.DataType) -> object:
     """Types of one family hold the same values, more or less widely."""
-    for test in (is_text, is_bytes, pa.types.is_integer, pa.types.is_decimal, pa.types.is_date):
+    times = pa.types.is_date, pa.types.is_duration, pa.types.is_time
+    for test in (is_text, is_bytes, pa.types.is_integer, pa.types.is_decimal, *times):
         if test(stored):
             return test
     if pa.types.is_timestamp(stored):
         return "timestamp", bool(stored.tz)
-    return (
-        "duration"
-        if pa.types.is_duration(stored)
-        else "time"
-        if pa.types.is_time(stored)
-        else stored
-    )
+    return stored
 
 
 def growth(keys: Sequence[pa.Array], names: Iterable[str], row: int) -> ScaleprepError:
