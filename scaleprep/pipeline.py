@@ -12,15 +12,16 @@ from scaleprep.formats.source import Options
 from scaleprep.reading import Training
 from scaleprep.selectors import as_names
 from scaleprep.steps.base import Step, step_from_plain
-from scaleprep.steps.chain import ALL, Chain, Link, Transformer
+from scaleprep.steps.chain import ALL, Chain, Link
 from scaleprep.steps.classifier import Classifier, predicted
 from scaleprep.steps.join import give_inputs
+from scaleprep.steps.showing import Showing
 
 if TYPE_CHECKING:
     from scaleprep.adapter import PipelineTransformer
 
 
-class Pipeline(Transformer):
+class Pipeline(Showing):
     """Steps that each learn from the output of those before, in as few passes as can be.
 
     Args:

@@ -23,6 +23,7 @@ from scaleprep.cli.shared import (
 )
 from scaleprep.cli.tables import deliver
 from scaleprep.views import rankings
+from scaleprep.views.terminal import as_json, printable
 
 Method = Literal[
     "info_gain", "gain_ratio", "symmetrical_uncertainty", "chi_squared", "correlation", "relieff"
@@ -63,14 +64,25 @@ def rank(
         data: Files, folders, globs or URLs.
         target: The column of classes or, for correlation, also a continuous one.
         method: The default is info_gain.
-        output: Write the result to this file.
+        output: Write the result to this file, or a bar chart to an .html page.
         overwrite: Replace the output if it exists.
         json: Print JSON.
     """
+    from scaleprep.views.reports import is_page
+
     with running.applied():
         dataset = sp.read(sources(data), **reading.options())
         ranked = partial(sp.rank, dataset, target, method, **asdict(scoring))
-        if json or output is not None:
+        if output is not None and is_page(output):
+            from scaleprep.views import pages, pictures
+
+            page = pages.destination(output, overwrite, dataset._files)
+            scores = ranked().to_pylist()
+            pages.write(
+                page, "ranking", scores=pictures.scores(scores), target=target, method=method
+            )
+            print(as_json(scores) if json else f"Wrote {printable(output)}")
+        elif json or output is not None:
             deliver(ranked, dataset, output, overwrite, json)
         else:
             print(rankings.bars(ranked().to_pylist()))

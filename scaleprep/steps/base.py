@@ -13,16 +13,18 @@ from scaleprep.errors import ScaleprepError, unknown
 from scaleprep.formats.files import File
 from scaleprep.schema import Column, Kind, Spelling, holds_numbers
 from scaleprep.selectors import Columns, OfKind, Selector, as_selector
-from scaleprep.steps.chain import ALL, Context, Learned, Transformer
+from scaleprep.steps.chain import ALL, Context, Learned
+from scaleprep.steps.showing import Showing
 from scaleprep.summaries import Learner, together
 from scaleprep.validation import checked
+from scaleprep.views.charts import Picture
 
 T = TypeVar("T")
 REGISTRY: dict[str, type["Step"]] = {}
 
 
 @dataclass(eq=False, repr=False)
-class Step(Transformer):
+class Step(Showing):
     """A step that treats each of its columns on its own.
 
     A subclass is a dataclass of its arguments, with `learn` and `apply`.
@@ -107,8 +109,12 @@ class Step(Transformer):
         return {
             key: value.to_pylist() if isinstance(value, pa.Array) else value
             for key, value in learned.items()
-            if key != "effect"
+            if key not in ("effect", "drawn")
         }
+
+    def pictures(self, columns: Sequence[str], learned: Mapping[str, Learned]) -> list[Picture]:
+        """Charts for its page. What only these need is learned under "drawn"."""
+        return []
 
     @property
     def iterates(self) -> bool:

@@ -1,6 +1,6 @@
 """Cutting numbers into bins."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Literal
@@ -12,13 +12,18 @@ from scaleprep import arrays
 from scaleprep.arrays import Numbers
 from scaleprep.engine.planner import PlanOf
 from scaleprep.errors import ScaleprepError
-from scaleprep.learners.class_cuts import MOST_ERROR_BINS, binnings, by_errors, by_mdl
+from scaleprep.learners.class_cuts import MOST_ERROR_BINS, Binning, binnings, by_errors, by_mdl
+from scaleprep.learners.outlines import outline
 from scaleprep.learners.quantiles import MOST_BINS, bin_labels, quantile_cuts, width_cuts
-from scaleprep.learners.targets import classes_of, required
+from scaleprep.learners.targets import Classes, classes_of, required
 from scaleprep.schema import Column
 from scaleprep.steps.base import Step
 from scaleprep.steps.chain import Context, Learned
-from scaleprep.summaries import Learner
+from scaleprep.summaries import Learner, Ranks
+from scaleprep.views import pictures
+from scaleprep.views.charts import MOST_CLASSES, Picture
+
+_MOST_BINS_DRAWN = 32
 
 
 @dataclass(eq=False, repr=False)
@@ -73,13 +78,24 @@ class Discretize(Step):
         found = binnings((yield PlanOf((*names, target.name))), names, classes, splitter)
         return {
             name: {"cuts": arrays.wrap(one.cuts), "effect": {"one_bin": not len(one.cuts)}}
+            | {"drawn": _class_table(one, classes)}
             for name, one in zip(names, found, strict=True)
         }
 
     def learn(self, column: Column) -> Learner[Learned]:
         learner = quantile_cuts if self.method == "quantile" else width_cuts
         cuts = yield from learner(column.name, self.bins)
-        return {"cuts": arrays.wrap(cuts), "effect": {"bins_lost": self.bins - 1 - len(cuts)}}
+        drawn = outline([(yield Ranks(column.name))])
+        effect = {"bins_lost": self.bins - 1 - len(cuts)}
+        return {"cuts": arrays.wrap(cuts), "effect": effect, "drawn": drawn}
+
+    def pictures(self, columns: Sequence[str], learned: Mapping[str, Learned]) -> list[Picture]:
+        draw = pictures.classes_in_bins if self.iterates else pictures.cuts_on_histogram
+        return [
+            draw(name, one["cuts"].to_pylist(), one["drawn"])
+            for name, one in learned.items()
+            if one.get("drawn")
+        ]
 
     def outputs(self, column: Column, learned: Learned | None) -> list[Column]:
         cuts = arrays.view(learned["cuts"]) if learned else np.empty(0)
@@ -105,3 +121,10 @@ class Discretize(Step):
             ]
         labels, codes = arrays.strings(bin_labels(cuts)), codes.astype(np.int32)
         return [pa.DictionaryArray.from_arrays(arrays.wrap(codes, valid), labels, ordered=True)]
+
+
+def _class_table(binning: Binning, classes: Classes) -> Learned | None:
+    if len(binning.cuts) >= _MOST_BINS_DRAWN or len(classes) > MOST_CLASSES:
+        return None
+    names = [str(value) for value in classes.values.to_pylist()]
+    return {"classes": names, "counts": binning.counts[:-1].tolist()}

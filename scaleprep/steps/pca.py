@@ -1,6 +1,6 @@
 """Principal components."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial, reduce
 from typing import Any, Literal, Self
@@ -21,6 +21,8 @@ from scaleprep.steps.chain import ALL, Context, Learned, Link, accepted
 from scaleprep.summaries import Learner
 from scaleprep.summaries.base import asking
 from scaleprep.summaries.matrices import Scatter, finite_matrix
+from scaleprep.views import pictures
+from scaleprep.views.charts import Picture
 
 EXACT_COLUMNS = 2_000
 MOST_EXACT_COLUMNS = 10_000
@@ -212,6 +214,12 @@ class PCA(MatrixStep):
 
     def shown(self, learned: Learned) -> dict[str, Any]:
         return {"variances": learned["variances"].to_pylist()}
+
+    def pictures(self, columns: Sequence[str], learned: Mapping[str, Learned]) -> list[Picture]:
+        own = learned[ALL]
+        shares = arrays.view(own["variances"]) / (own["total"] or 1)
+        vectors = arrays.view(own["components"]).reshape(-1, len(columns))
+        return pictures.components(columns, shares, vectors)
 
 
 def _over(learner: Learner[Learned], plans: Sequence[Plan], earlier: Scatter | None) -> Learned:

@@ -26,6 +26,8 @@ from scaleprep.steps.chain import ALL, Context, Learned
 from scaleprep.steps.classifiers import as_classifier
 from scaleprep.summaries import Learner
 from scaleprep.validation import at_least, within
+from scaleprep.views import pictures
+from scaleprep.views.charts import Picture
 
 
 @dataclass(eq=False, repr=False)
@@ -191,6 +193,10 @@ class SelectAttributes(Step):
             "selected": learned["selected"],
             "scores": [scores[name] for name in learned["selected"]],
         } | path
+
+    def pictures(self, columns: Sequence[str], learned: Mapping[str, Learned]) -> list[Picture]:
+        own = learned[ALL]
+        return [pictures.scores(pa.table(own["scores"]).to_pylist(), set(own["selected"]))]
 
     def to_plain(self) -> dict[str, Any]:
         given = self.classifier is not None

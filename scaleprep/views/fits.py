@@ -10,28 +10,28 @@ def plural(count: int, noun: str) -> str:
 
 
 def summary(passes: int, rows: list[dict[str, Any]]) -> Report:
-    lines = [[row["step"], row["column"], row["learned"], _effect(row["effect"])] for row in rows]
+    lines = [[row["step"], row["column"], row["learned"], effect_of(row["effect"])] for row in rows]
     body = table(["step", "column", "learned", "effect"], lines)
     text = f"{body}\n\nLearned in {plural(passes, 'pass')} over the data."
     return Report(text, {"passes": passes, "steps": rows})
 
 
-def _effect(effect: dict[str, Any]) -> str:
+def effect_of(effect: dict[str, Any]) -> str:
     """Floats are shares of the rows, and integers are counts."""
     parts: list[str] = []
     for name, value in effect.items():
         words = name.replace("_", " ")
         if name == "margin":
-            parts[-1:] = [f"{parts[-1]} (+/- {_percent(value)})"] if value else parts[-1:]
+            parts[-1:] = [f"{parts[-1]} (+/- {percent(value)})"] if value else parts[-1:]
         elif isinstance(value, bool):
             parts += [words] * value
         elif value:
-            parts.append(f"{_percent(value) if isinstance(value, float) else value} {words}")
+            parts.append(f"{percent(value) if isinstance(value, float) else value} {words}")
     return ", ".join(parts) or "-"
 
 
-def _percent(share: float) -> str:
-    return f"{share:.2%}" if share >= 1e-4 else "<0.01%"
+def percent(share: float) -> str:
+    return f"{share:.2%}" if share >= 1e-4 else "<0.01%" if share else "0%"
 
 
 def explanation(

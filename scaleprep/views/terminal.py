@@ -10,6 +10,8 @@ from typing import Any
 
 
 def printable(text: str) -> str:
+    if text.isprintable():
+        return text
     return "".join(one if one.isprintable() else repr(one)[1:-1] for one in text)
 
 
