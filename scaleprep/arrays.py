@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 from scaleprep.kernels import Bytes, Floats, Ints
-from scaleprep.kernels.columns import count_cuts_below, fill_floats
+from scaleprep.kernels.columns import count_cuts_below, fill_floats, gather
 
 Numbers = NDArray[Any]
 EXACT_IN_FLOAT = 1 << 53
@@ -161,12 +161,20 @@ def bin_codes(numbers: Numbers, cuts: Numbers) -> NDArray[np.int16]:
     return codes
 
 
+def gathered(table: NDArray[np.int32], places: Numbers) -> NDArray[np.int32]:
+    """As `take`, which would first widen the places to 64 bits. A place outside gets the last."""
+    out = allocate(len(places), np.int32)
+    if len(table):
+        gather(table, places.astype(np.int32, copy=False), out)
+    return out
+
+
 def positions_in(values: pa.Array, known: pa.Array, absent: int, missing: int) -> NDArray[np.int32]:
     """Each value's position among the known ones. A dictionary is looked up only once."""
     if pa.types.is_dictionary(values.type):
         table = positions_in(values.dictionary, known, absent, missing)
         if not values.null_count:
-            return table.take(view(values.indices), mode="clip")
+            return gathered(table, view(values.indices))
         found = wrap(table).take(values.indices)
     else:
         values = canonical(values)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scaleprep.errors import BadValue, ScaleprepError
 
 MOST_ROWS = 1 << 17
+_MOST_NARROW_ROWS = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,9 @@ class BlockLimit:
     """How many of these rows, from the first on, hold all that will survive a sample."""
 
     def rows_at(self, bytes_per_row: float) -> int:
-        fitting = min(MOST_ROWS, int(self.size / max(bytes_per_row, 1)))
+        fitting = int(self.size / max(bytes_per_row, 1))
+        # Each block pays for its dictionaries, so a few columns get more rows.
+        fitting = min(fitting, max(MOST_ROWS, min(fitting // 2, _MOST_NARROW_ROWS)))
         # Whole bytes of validity bits let slices share their parent's bitmap.
         fitting = max(1, fitting - fitting % 8 if fitting > 8 else fitting)
         return min(fitting, self.rows or fitting)

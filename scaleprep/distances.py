@@ -14,6 +14,8 @@ from scaleprep.kernels.neighbors import search
 Similarity = Literal["lin", "overlap", "frequency"]
 NOBODY = np.iinfo(np.int64).max
 _COSTS_AT_ONCE = 1 << 20
+_TILE, _COMPACT_TILE = 512, 128
+_FEW_NUMBERS, _MANY_QUERIES = 10, 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +83,10 @@ class Metric:
 
     def improve(self, found: Nearest, queries: Points, references: Points) -> None:
         """Let more references displace those found so far."""
+        # In few dimensions, most tiles of rows that lie together can be skipped.
+        compact = 0 < len(references.numbers) <= _FEW_NUMBERS and len(queries) >= _MANY_QUERIES
+        if compact:
+            references = references.take(_in_compact_tiles(references.numbers))
         norms = self._norms(references)
         step = _COSTS_AT_ONCE if self.shares is None else max(1, _COSTS_AT_ONCE // len(self.shares))
         for start in range(0, len(queries), step):
@@ -92,6 +98,7 @@ class Metric:
                 references.numbers,
                 references.codes,
                 references.ids,
+                _COMPACT_TILE if compact else _TILE,
                 self.squared,
                 self.unknown,
                 self._costs(own),
@@ -118,3 +125,18 @@ class Metric:
             return np.empty(0)
         norms: Floats = -np.log(self.shares)[points.codes].sum(axis=0)
         return np.maximum(norms, 1e-300)
+
+
+@np.errstate(all="ignore")
+def _in_compact_tiles(numbers: Floats) -> Ints:
+    """The order of a k-d tree's leaves, each of which is one tile."""
+    order, spans = np.arange(numbers.shape[1]), [(0, numbers.shape[1])]
+    numbers = np.nan_to_num(numbers)
+    while spans:
+        start, stop = spans.pop()
+        if half := -(-(stop - start) // _COMPACT_TILE) // 2 * _COMPACT_TILE:
+            own = order[start:stop]
+            spreads = np.abs(np.diff(numbers.take(own[:: len(own) // 64], 1))).sum(axis=1)
+            own[:] = own[np.argpartition(numbers[spreads.argmax()].take(own), half)]
+            spans += [(start, start + half), (start + half, stop)]
+    return order

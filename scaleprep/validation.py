@@ -51,6 +51,8 @@ def _adapter(annotation: Any) -> Any:
 
 
 def _plain(value: Any) -> Any:
+    if type(value) in (str, int, float):
+        return value
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set | range):

@@ -46,3 +46,21 @@ def test_lin_distance_is_one_less_the_published_similarity():
         p, q, same = shares[codes[:, 0]], shares[codes[:, other]], codes[:, 0] == codes[:, other]
         similarity = 2 * np.log(np.where(same, p, p + q)).sum() / np.log(p * q).sum()
         assert distance == pytest.approx(1 - similarity)
+
+
+@pytest.mark.parametrize("squared", [False, True])
+@pytest.mark.parametrize("levels", [4, 10_000])
+def test_skipping_distant_tiles_loses_no_neighbour(squared, levels):
+    rng = np.random.default_rng(levels)
+    numbers = rng.integers(0, levels, (3, 1500)) / levels
+    numbers[1, rng.integers(0, 1500, 4)] = np.nan
+    points = Points(numbers, rng.integers(0, 2, (1, 1500), np.uint32), rng.permutation(1500))
+    queries = points.take(np.arange(600))
+    found = Metric(np.ones(1), squared).nearest(queries, points, 4)
+    own, others = queries.numbers[:, :, None], numbers[:, None]
+    known = np.nan_to_num(np.fmax(own, others))
+    gaps = np.where(np.isnan(own - others), np.maximum(known, 1 - known), abs(own - others))
+    distances = (gaps ** (1 + squared)).sum(0) + (points.codes != queries.codes.T)
+    np.fill_diagonal(distances, np.inf)
+    order = np.lexsort((np.broadcast_to(points.ids, distances.shape), distances))[:, :4]
+    np.testing.assert_array_equal(found.ids, points.ids[order])

@@ -1,4 +1,4 @@
-"""Whether points, which are the columns of a matrix, lie in any of some balls."""
+"""Points as the columns of a matrix: making them, and their distances from centres."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,6 +6,26 @@ from numpy.typing import NDArray
 from scaleprep.kernels import Floats, kernel
 
 _TILE = 256
+
+
+@kernel("f8[,]! f8[] f8 b1[,]! i2[]! b1[]!")
+def settle(
+    points: Floats,
+    scales: Floats,
+    far: float,
+    known: NDArray[np.bool_],
+    gaps: NDArray[np.int16],
+    infinite: NDArray[np.bool_],
+) -> None:
+    """Scale the points, and put 0 for what is NaN or beyond `far`, noting where that was."""
+    for column in range(len(points)):
+        own, has, scale = points[column], known[column], scales[column]
+        for i in range(len(own)):
+            value = own[i] / scale
+            has[i] = value == value
+            gaps[i] += value != value
+            infinite[i] |= abs(value) > far
+            own[i] = value if abs(value) <= far else 0.0
 
 
 @kernel("f8[,] b1[,] f8[,] f8[]")

@@ -20,6 +20,14 @@ def fill_floats(values: Floats, validity: Bytes, fill: float, out: Floats) -> No
         fill_nulls(validity, start, fill, target)
 
 
+@kernel("i4[] i4[] i4[]!")
+def gather(table: NDArray[np.int32], places: NDArray[np.int32], out: NDArray[np.int32]) -> None:
+    """Any place outside the table, such as -1, gets its last entry."""
+    last = np.uint32(len(table) - 1)
+    for i in range(len(places)):
+        out[i] = table[min(np.uint32(places[i]), last)]
+
+
 @helper
 def _slot(value: float, origin: float, density: float) -> int:
     place = (value - origin) * density

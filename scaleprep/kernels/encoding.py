@@ -50,12 +50,3 @@ def interpolate(values: Floats, below: NDArray[np.int16], knots: Floats, out: Fl
             left = at - np.uint64(1)
             part = (value - knots[left, 0]) / (knots[at, 0] - knots[left, 0])
             out[i] = min(knots[left, 3] + part * (knots[at, 1] - knots[left, 3]), knots[at, 1])
-
-
-@kernel("i4[] i4[]")
-def gathered(table: Codes, places: Codes) -> Codes:
-    """As `take`, which would first widen the places to 64 bits."""
-    out, last = np.empty(len(places), np.int32), np.uint32(len(table) - 1)
-    for i in range(len(places)):
-        out[i] = table[min(np.uint32(places[i]), last)]
-    return out

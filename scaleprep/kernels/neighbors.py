@@ -1,4 +1,4 @@
-"""The one search for nearest rows, by brute force over tiles that stay in the cache.
+"""The one search for nearest rows, over tiles that stay in the cache.
 
 References are the columns of their matrices, and queries the rows of theirs.
 """
@@ -9,7 +9,6 @@ from scaleprep.kernels import Floats, Ints, helper, kernel
 from scaleprep.kernels.baskets import Items
 
 UNKNOWN = 0xFFFFFFFF
-_TILE = 512
 _QUERIES_AT_ONCE = 64
 
 
@@ -64,7 +63,21 @@ def _offer(distances: Floats, ids: Ints, own: int, best: Floats, best_ids: Ints)
             best[at], best_ids[at] = distance, ids[i]
 
 
-@kernel("f8[,] u4[,] i8[] f8[,] u4[,] i8[] b1 f8[] f8[,] f8[] f8[] f8[,]! i8[,]!")
+@helper
+def _least_distances(
+    point: Floats, lows: Floats, highs: Floats, squared: bool, out: Floats
+) -> None:
+    """To each tile's box. Rounding cannot lift it above a distance, which is summed alike."""
+    for tile in range(len(out)):
+        out[tile] = 0
+    for column in range(len(point)):
+        value = point[column]
+        for tile in range(len(out) if value == value else 0):
+            gap = max(lows[column, tile] - value, value - highs[column, tile], 0.0)
+            out[tile] += gap * gap if squared else gap
+
+
+@kernel("f8[,] u4[,] i8[] f8[,] u4[,] i8[] i8 b1 f8[] f8[,] f8[] f8[] f8[,]! i8[,]!")
 def search(
     query_numbers: Floats,
     query_codes: Items,
@@ -72,6 +85,7 @@ def search(
     numbers: Floats,
     codes: Items,
     ids: Ints,
+    tile_size: int,
     squared: bool,
     unknown: Floats,
     costs: Floats,
@@ -84,21 +98,37 @@ def search(
 
     A distance is a sum over the columns, divided by the two rows' norms if there are any. Codes
     cost 1 if they differ and `unknown` if either is, or else what the query's row of `costs` says.
-    A query is never its own neighbour.
+    A query is never its own neighbour. It starts in its nearest tile, and skips those too far away.
     """
-    tile, gaps = np.empty(_TILE), np.zeros(len(numbers), np.bool_)
+    tiles = -(-len(ids) // tile_size)
+    room, gaps = np.empty(tile_size), np.zeros((len(numbers), tiles), np.bool_)
+    lows, highs = np.full(gaps.shape, np.inf), np.full(gaps.shape, -np.inf)
     for column in range(len(numbers)):
-        for value in numbers[column]:
-            gaps[column] |= value != value
-    for batch in range(0, len(best), _QUERIES_AT_ONCE):
-        for start in range(0, len(ids), _TILE):
-            sums = tile[: len(ids) - start]
-            for query in range(batch, min(batch + _QUERIES_AT_ONCE, len(best))):
+        for tile in range(tiles):
+            for value in numbers[column, tile * tile_size : (tile + 1) * tile_size]:
+                gaps[column, tile] |= value != value
+                lows[column, tile] = min(lows[column, tile], value)
+                highs[column, tile] = max(highs[column, tile], value)
+            if gaps[column, tile] or len(norms):
+                lows[column, tile], highs[column, tile] = -np.inf, np.inf
+    least, homes = np.empty((_QUERIES_AT_ONCE, tiles)), np.empty(_QUERIES_AT_ONCE, np.int64)
+    for batch in range(0, len(best) if tiles else 0, _QUERIES_AT_ONCE):
+        count = min(_QUERIES_AT_ONCE, len(best) - batch)
+        for at in range(count):
+            _least_distances(query_numbers[batch + at], lows, highs, squared, least[at])
+            homes[at] = least[at].argmin()
+        for turn in range(-1, tiles):
+            for at in range(count):
+                query, tile = batch + at, homes[at] if turn < 0 else turn
+                if least[at, tile] > best[query, -1] or turn == homes[at]:
+                    continue
+                start = tile * tile_size
+                sums = room[: len(ids) - start]
                 for i in range(len(sums)):
                     sums[i] = 0
                 for column in range(len(numbers)):
                     value = query_numbers[query, column]
-                    _add_numbers(value, numbers[column, start:], gaps[column], squared, sums)
+                    _add_numbers(value, numbers[column, start:], gaps[column, tile], squared, sums)
                 for column in range(len(codes)):
                     code = query_codes[query, column]
                     _add_codes(code, codes[column, start:], unknown[column], costs[query], sums)

@@ -11,12 +11,22 @@ import pyarrow.compute as pc
 from scaleprep import arrays, hashing
 from scaleprep.kernels import Floats, Ints
 from scaleprep.kernels.hashes import Codes
+from scaleprep.learners.lookup import by_hash
 from scaleprep.schema import Column
-from scaleprep.summaries import Learner
+from scaleprep.summaries import Counts, Learner, Tally
 from scaleprep.summaries.draws import Census, Strata
-from scaleprep.summaries.grouped import MOST_CELLS, Extents, Grouped, Narrowed
+from scaleprep.summaries.grouped import (
+    MOST_CELLS,
+    Extents,
+    Grouped,
+    GroupExtents,
+    Narrowed,
+    Selected,
+    Windows,
+)
 
 _WIDEST, _NARROWEST = 13, 3
+_CELLS_IN_CACHE = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,19 +48,32 @@ class KnownGroups:
 
     def codes(self, columns: Sequence[pa.Array]) -> Codes:
         """Each row's group, or -1."""
-        distinct, places = hashing.distinct_keys(columns)
-        codes = self._numbering.find(hashing.of_keys(distinct))
-        return codes if places is None else codes.take(places)
+        return by_hash(self._numbering.find, *columns)
 
     def of(self, column: str) -> Grouped:
         return Grouped(column, self.names, self.codes, len(self))
+
+
+def of_groups(method: str, groups: KnownGroups, column: Column) -> Learner[pa.Array | None]:
+    """Each group's mean, median or mode, or null. None if there are too many values for modes."""
+    if method == "mode" or column.kind != "numeric":
+        tally: Tally = yield Counts(column.name)
+        countable = tally.exact and len(tally.values)
+        return (yield from group_modes(groups, column)) if countable else None
+    extents: Extents = yield GroupExtents(groups.of(column.name))
+    numbers: arrays.Numbers = extents.means
+    if method == "median":
+        keys = yield from group_medians(groups.of(column.name), extents)
+        numbers = arrays.from_order_keys(keys, arrays.view(pa.nulls(0, column.type)).dtype)
+    return arrays.wrap(numbers, arrays.bitmap((extents.counts > 0) & np.isfinite(numbers)))
 
 
 def group_medians(of: Grouped, extents: Extents) -> Learner[Ints]:
     """The order key of each group's lower middle value. An empty group's means nothing.
 
     Each pass narrows a group's window to the cell that holds its median. The first spreads its
-    cells over one deviation either side of the mean, where a median always lies.
+    cells over one deviation either side of the mean, where a median always lies. Once the windows
+    hold few enough values, a last pass fetches those.
     """
     window, ranks, first = extents.cells.copy(), (extents.counts + 1) // 2, True
     # One array serves every pass, because the planner keeps each request until the fit ends.
@@ -58,10 +81,13 @@ def group_medians(of: Grouped, extents: Extents) -> Learner[Ints]:
     while True:
         counts, lows, highs = window.T
         (active,) = np.nonzero((lows < highs) & (ranks > 1) & (ranks < counts))
+        medians: Ints = np.where(ranks > 1, highs, lows)
         if not len(active):
-            medians: Ints = np.where(ranks > 1, highs, lows)
             return medians
-        worthwhile = min(MOST_CELLS // len(active), 32 * int(counts[active].max()))
+        left = int(counts[active].sum())
+        # No more cells than leave few enough values, since more would not stay in the cache.
+        enough = max(_CELLS_IN_CACHE // len(active), 8 * left // MOST_CELLS)
+        worthwhile = min(MOST_CELLS // len(active), enough, 32 * int(counts[active].max()))
         bits = int(np.clip(worthwhile.bit_length() - 1, _NARROWEST, _WIDEST))
         spans = np.frexp((highs - lows)[active].view(np.uint64).astype(float))[1]
         windows[:] = 1, 0, 0, 0
@@ -70,8 +96,11 @@ def group_medians(of: Grouped, extents: Extents) -> Learner[Ints]:
             [lows[active], highs[active], np.maximum(spans - bits, 0), starts]
         )
         grids = _grids(extents, 1 << bits) if first else np.empty((0, 2))
-        request = Narrowed(of, windows, grids, ranks[active], 1 << bits)
-        window[active], ranks[active] = yield request
+        sought = Windows(of, windows, grids, 1 << bits, ranks[active])
+        if left <= MOST_CELLS:
+            medians[active] = yield Selected(sought)
+            return medians
+        window[active], ranks[active] = yield Narrowed(sought)
         first = False
 
 

@@ -18,7 +18,7 @@ from scaleprep.block import Block
 from scaleprep.distances import Metric, Points
 from scaleprep.formats.memory import whole
 from scaleprep.kernels import Floats
-from scaleprep.kernels.balls import in_any_ball
+from scaleprep.kernels.balls import in_any_ball, settle
 from scaleprep.learners.kmeans import kmeans
 from scaleprep.learners.normal import by_pattern, normal_of, require_complete_rows, varying
 from scaleprep.summaries import Learner, Moments
@@ -62,17 +62,18 @@ class Judge(ABC):
         numbers = [arrays.as_numbers(column) for column in columns]
         found = np.empty(len(columns[0]), bool)
         for start in range(0, len(found), step):
-            points = self.space.points([column[start : start + step] for column in numbers])
-            known, infinite = points == points, (np.abs(points) > _FAR).any(axis=0)
-            np.copyto(points, 0.0, where=~known | infinite)
-            found[start : start + step] = infinite | (
-                self.strays(points, known) & known.any(axis=0)
-            )
+            own = [column[start : start + step] for column in numbers]
+            points = arrays.stacked(own, len(own[0]), self.space.shift)
+            known, gaps = np.empty(points.shape, bool), np.zeros(len(own[0]), np.int16)
+            infinite = np.zeros(len(gaps), bool)
+            settle(points, self.space.scales, _FAR, known, gaps, infinite)
+            strays = self.strays(points, known, gaps)
+            found[start : start + step] = infinite | (strays & (gaps < len(own)))
         return found
 
     @abstractmethod
-    def strays(self, points: Floats, known: Flags) -> Flags:
-        """The points are finite, with 0 for what is not known."""
+    def strays(self, points: Floats, known: Flags, gaps: NDArray[np.int16]) -> Flags:
+        """The points are finite, with 0 for what is not known. `gaps` counts those."""
 
     def to_plain(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -112,10 +113,12 @@ class Improbable(Judge):
     def _whole(self) -> tuple[Floats, int]:
         return _whitening(self.correlations)
 
-    def strays(self, points: Floats, known: Flags) -> Flags:
+    def strays(self, points: Floats, known: Flags, gaps: NDArray[np.int16]) -> Flags:
         whitening, freedom = self._whole
-        squares, gaps = _squares(whitening @ points), len(known) - known.sum(axis=0, dtype=np.int16)
-        found: Flags = squares > self.limits.take(freedom - gaps, mode="clip")
+        limits = (
+            self.limits.take(freedom - gaps, mode="clip") if gaps.any() else self.limits[freedom]
+        )
+        found: Flags = _squares(whitening @ points) > limits
         # Any value in a gap overstates the distance, so only these rows need a closer look.
         for own, rows in by_pattern(known, np.flatnonzero(found & (gaps > 0))):
             whitening, freedom = _whitening(self.correlations[np.ix_(own, own)])
@@ -152,7 +155,7 @@ class Unclustered(Judge):
         fences = (_fence(np.sqrt(squares[labels == at]), factor) for at in range(large.sum()))
         return cls(sample.space, centres, np.maximum(list(fences), overall))
 
-    def strays(self, points: Floats, known: Flags) -> Flags:
+    def strays(self, points: Floats, known: Flags, gaps: NDArray[np.int16]) -> Flags:
         return ~in_any_ball(points, known, self.centres, self.radii * _ON_THE_EDGE + _ROUNDING)
 
 
@@ -175,7 +178,7 @@ class Sparse(Judge):
             radius = factor * float(np.quantile(reaches, 0.95, method="lower"))
         return cls(sample.space, points, needed, radius, reaches)
 
-    def strays(self, points: Floats, known: Flags) -> Flags:
+    def strays(self, points: Floats, known: Flags, gaps: NDArray[np.int16]) -> Flags:
         # By the triangle inequality, a row near a reference with room to spare has enough too.
         (roomy,) = np.nonzero(self.reaches < self.radius)
         rows = np.arange(points.shape[1])

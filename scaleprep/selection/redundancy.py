@@ -25,10 +25,14 @@ class Overlap:
     """Why the column is dropped, if it is."""
 
 
-def overlaps(plan: Plan, threshold: float) -> dict[str, Overlap]:
-    """First the columns that another determines go, and then those that go with another."""
+def overlaps(plan: Plan, threshold: float, backward: bool = False) -> dict[str, Overlap]:
+    """First the columns that another determines go, and then those that go with another.
+
+    Of those, the first stays or, going backward, the one that goes least with all the rest.
+    """
     names = plan.schema.names
-    if not names or learn(plan, asking(Rows())) < 2:
+    rows = learn(plan, asking(Rows())) if names else 0
+    if rows < 2:
         return dict.fromkeys(names, Overlap(0.0))
     pairs = associations(plan)
     present = {name: _present(name, pairs) for name in names}
@@ -38,10 +42,16 @@ def overlaps(plan: Plan, threshold: float) -> dict[str, Overlap]:
     constant = [name for name in counted if distinct[name] == 1]
     rest = [name for name in names if name not in constant]
     # Values that hardly repeat determine everything, and a model can learn none of it from them.
-    repeating = [name for name in labels if 1 < distinct[name] <= present[name] / 2]
+    values = {name: distinct[name] - (present[name] < rows) for name in labels}
+    repeating = [n for n in labels if distinct[n] > 1 and values[n] <= present[n] / 2]
     found = dict.fromkeys(constant, Overlap(1.0, "is constant"))
     found |= _determined(plan.select(rest), repeating) if repeating else {}
     rest = [name for name in rest if name not in found]
+    if backward:
+        ties = {
+            a: np.nansum([abs(pairs.between(a, b).value) for b in rest if b != a]) for a in rest
+        }
+        rest.sort(key=lambda name: round(ties[name], 9))
     # A nominal column can stand in for numbers and for coarser labels, but not the other way round.
     rest.sort(key=lambda name: -len(pairs.tallies[name].values) if name in pairs.tallies else 0)
     kept: list[str] = []

@@ -1,6 +1,6 @@
 """Replacing each value by its code, its count, its hash, or the thresholds that it reaches."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal
 
@@ -11,8 +11,8 @@ from scaleprep import arrays, hashing
 from scaleprep.engine.planner import PlanOf
 from scaleprep.errors import ScaleprepError
 from scaleprep.formats.text.values import spelt
-from scaleprep.kernels.encoding import gathered
 from scaleprep.kernels.hashes import Codes, Hashes
+from scaleprep.learners.lookup import Lookup, by_hash
 from scaleprep.schema import Column, holds_numbers, is_bytes, is_text, value_type
 from scaleprep.steps.base import Step, known
 from scaleprep.steps.chain import Learned
@@ -22,22 +22,6 @@ from scaleprep.validation import within
 
 MOST_THRESHOLDS = 1_000
 SHOWN_VALUES = 20
-
-
-class Lookup:
-    """Distinct values, hashed once. Arrow's `index_in` would hash them anew for every block."""
-
-    def __init__(self, values: pa.Array) -> None:
-        self.values = values
-        self._numbering = hashing.Numbering()
-        self._numbering.add(hashing.of_keys([values]))
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def places(self, cells: pa.Array) -> Codes:
-        """Each cell's position among the values, or -1."""
-        return _by_hash(self._numbering.find, cells)
 
 
 @dataclass(eq=False, repr=False)
@@ -90,12 +74,17 @@ class Encode(LookupStep):
         return {"values": Lookup(totals.values), "counts": counts}
 
     def outputs(self, column: Column, learned: Learned | None) -> list[Column]:
-        return [Column(column.name, pa.int32(), "numeric", complete=column.complete)]
+        huge = learned and "counts" in learned and learned["counts"].max() >= 1 << 31
+        stored = pa.int64() if huge else pa.int32()
+        return [Column(column.name, stored, "numeric", complete=column.complete)]
 
     def apply(self, learned: Learned, values: pa.Array) -> Sequence[pa.Array]:
         codes = learned["values"].places(values)
-        numbers = learned["counts"].take(codes) if self.method == "count" else codes
-        return [arrays.wrap(numbers, present(values))]
+        if self.method == "count":
+            counts = learned["counts"]
+            huge = counts.max() >= 1 << 31
+            codes = counts[codes] if huge else arrays.gathered(counts.astype(np.int32), codes)
+        return [arrays.wrap(codes, present(values))]
 
 
 @dataclass(eq=False, repr=False)
@@ -146,7 +135,7 @@ class Thermometer(LookupStep):
             valid = present(values)
         else:
             numbers, thresholds = lookup.places(values), np.arange(len(lookup), dtype=np.int32)
-            valid = arrays.bitmap(numbers >= 0)
+            valid = None if numbers.min(initial=0) >= 0 else arrays.bitmap(numbers >= 0)
         return [arrays.wrap(numbers >= threshold, valid) for threshold in thresholds[1:]]
 
 
@@ -188,7 +177,7 @@ class Hash(Step):
         return [Column(column.name, pa.int32(), "nominal", complete=column.complete)]
 
     def apply(self, learned: Learned, values: pa.Array) -> Sequence[pa.Array]:
-        return [arrays.wrap(_by_hash(self._buckets_of, values), present(values))]
+        return [arrays.wrap(by_hash(self._buckets_of, values), present(values))]
 
     def _buckets_of(self, hashes: Hashes) -> Codes:
         # Scaling the high half to the buckets is as even as a remainder, and needs no division.
@@ -197,13 +186,6 @@ class Hash(Step):
 
     def shown(self, learned: Learned) -> dict[str, Any]:
         return {"buckets": self.buckets}
-
-
-def _by_hash(function: Callable[[Hashes], Codes], cells: pa.Array) -> Codes:
-    """A function of each cell's hash, worked out once for each word of a short dictionary."""
-    keys, rows = hashing.distinct_keys([cells])
-    codes = function(hashing.of_keys(keys))
-    return codes if rows is None else gathered(codes, rows.astype(np.int32, copy=False))
 
 
 def present(values: pa.Array) -> pa.Buffer | None:

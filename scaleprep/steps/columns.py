@@ -233,10 +233,23 @@ class SplitCells(Step):
         return [pa.ListArray.from_arrays(arrays.wrap(offsets), parts, mask=cells.is_null())]
 
     def _rows(self, values: pa.Array) -> list[pa.Array]:
-        (cells,) = self.apply({}, values)
-        lengths = pc.fill_null(pc.list_value_length(cells), arrays.wrap(np.zeros(1, np.int32))[0])
-        sizes = arrays.view(lengths).astype(np.int64)
-        counts = np.maximum(sizes, 1)
-        present = np.repeat(sizes > 0, counts)
-        places = arrays.wrap(np.cumsum(present) - 1, arrays.bitmap(present))
-        return [arrays.wrap(counts), cells.flatten().take(places)]
+        if pa.types.is_dictionary(values.type):
+            # The parts stay encoded, which spares copying their text and writing it out.
+            (words,) = self.apply({}, values.dictionary)
+            parts = words.values.dictionary_encode()
+            coded = pa.ListArray.from_arrays(words.offsets, parts.indices).take(values.indices)
+            counts, codes = _one_a_row(coded)
+            return [counts, pa.DictionaryArray.from_arrays(codes, parts.dictionary, safe=False)]
+        return _one_a_row(self.apply({}, values)[0])
+
+
+def _one_a_row(cells: pa.Array) -> list[pa.Array]:
+    """How many rows each list makes, and their values. An empty list makes a missing one."""
+    lengths = pc.fill_null(pc.list_value_length(cells), arrays.wrap(np.zeros(1, np.int32))[0])
+    sizes = arrays.view(lengths).astype(np.int64)
+    if sizes.all():
+        return [arrays.wrap(sizes), cells.flatten()]
+    counts = np.maximum(sizes, 1)
+    present = np.repeat(sizes > 0, counts)
+    places = arrays.wrap(np.cumsum(present) - 1, arrays.bitmap(present))
+    return [arrays.wrap(counts), cells.flatten().take(places)]

@@ -58,6 +58,10 @@ class DropMissing(Step):
         return self.method == "columns"
 
     @property
+    def only_reads(self) -> bool:  # type: ignore[override]
+        return self.method == "rows"
+
+    @property
     def _allowed(self) -> float:
         default = 0.0 if self.method == "rows" else 0.5
         return default if self.max_share is None else self.max_share

@@ -56,8 +56,8 @@ def filled(values: pa.Array, fills: pa.Array) -> pa.Array:
     else:
         numbers = arrays.floats(values)
         if len(fills):
-            numbers = numbers.copy()
-            numbers[np.isnan(numbers)] = arrays.floats(fills)
+            numbers = numbers if values.null_count else numbers.copy()
+            numbers[np.flatnonzero(np.isnan(numbers))] = arrays.floats(fills)
     return arrays.wrap(numbers).cast(fills.type, safe=False)
 
 

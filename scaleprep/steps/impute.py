@@ -16,7 +16,7 @@ from scaleprep.errors import BadValue, ScaleprepError, listing
 from scaleprep.formats.memory import whole
 from scaleprep.learners.counts import common_values
 from scaleprep.learners.domains import as_text
-from scaleprep.learners.groups import KnownGroups, declared_places, group_medians, group_modes
+from scaleprep.learners.groups import KnownGroups, declared_places, of_groups
 from scaleprep.learners.quantiles import finite_quantiles
 from scaleprep.models.guesses import DONORS, Guesses
 from scaleprep.models.strays import SAMPLE_VALUES
@@ -29,7 +29,6 @@ from scaleprep.steps.predictors import predictors_of
 from scaleprep.summaries import Counts, Learner, Measures, Missing, Moments, Ranks, Tally, together
 from scaleprep.summaries.base import asking
 from scaleprep.summaries.draws import Reservoir, Strata
-from scaleprep.summaries.grouped import Extents, GroupExtents
 from scaleprep.validation import at_least, within
 
 MOST_GROUP_FILLS = 2_000_000
@@ -161,10 +160,8 @@ class Impute(Step):
         require_keys(by, context.schema)
         for name in by:
             context.schema[name].require_settled()
-        parts: list[Learner[Any]] = [super().learn_all(columns, context), asking(Strata(by))]
-        learned, census = yield from together(parts)
-        groups = KnownGroups(by, census.keys)
-        wanted = [c for c in columns if c.name not in by and len(learned[c.name]["fill"])]
+        groups = KnownGroups(by, (yield Strata(by)).keys)
+        wanted = [column for column in columns if column.name not in by]
         if len(groups) * len(wanted) > MOST_GROUP_FILLS:
             raise ScaleprepError(
                 f"{listing(by)} gives {len(groups):,} groups, and with {len(wanted):,} columns "
@@ -172,14 +169,16 @@ class Impute(Step):
                 "groups, or name fewer columns."
             )
         at_once = _MEDIANS_AT_ONCE if self.method == "median" else MOST_GROUP_FILLS
-        step, tables = max(1, at_once // max(len(groups), 1)), []
-        for start in range(0, len(wanted), step):
-            tables += yield from together(
-                _of_groups(self.method, groups, c, learned[c.name]["fill"])
-                for c in wanted[start : start + step]
-            )
-        for column, table in zip(wanted, tables, strict=True):
-            learned[column.name]["fills"] = table
+        step = max(1, at_once // max(len(groups), 1))
+        parts: list[Learner[Any]] = [
+            super().learn_all(columns, context),
+            _in_batches([of_groups(self.method, groups, column) for column in wanted], step),
+        ]
+        learned, found = yield from together(parts)
+        for column, own in zip(wanted, found, strict=True):
+            if len(fill := learned[column.name]["fill"]):
+                own = pa.nulls(len(groups), fill.type) if own is None else own
+                learned[column.name]["fills"] = _with_overall(own, fill, column)
         by_class = context.target is not None and context.target.name in by
         _shared(learned).update(keys=groups.keys, by_class=by_class)
         return dict(learned)
@@ -358,26 +357,17 @@ def _mode(column: Column) -> Learner[_Fill]:
     return tied.take(arrays.single(first)), tally.missing, tally.rows
 
 
-def _of_groups(
-    method: str, groups: KnownGroups, column: Column, fill: pa.Array
-) -> Learner[pa.Array]:
+def _in_batches(learners: list[Learner[Any]], size: int) -> Learner[list[Any]]:
+    results = []
+    for start in range(0, len(learners), size):
+        results += yield from together(learners[start : start + size])
+    return results
+
+
+def _with_overall(found: pa.Array, fill: pa.Array, column: Column) -> pa.Array:
     """A value for each group and then the overall one, which also serves groups that have none."""
-    if method == "mode" or column.kind != "numeric":
-        tally: Tally = yield Counts(column.name)
-        found = (
-            (yield from group_modes(groups, column))
-            if tally.exact
-            else pa.nulls(len(groups), fill.type)
-        )
-    else:
-        extents: Extents = yield GroupExtents(groups.of(column.name))
-        numbers: arrays.Numbers = extents.means
-        if method == "median":
-            keys = yield from group_medians(groups.of(column.name), extents)
-            numbers = arrays.from_order_keys(keys, arrays.view(pa.nulls(0, column.type)).dtype)
-        found = arrays.wrap(numbers, arrays.bitmap((extents.counts > 0) & np.isfinite(numbers)))
-        if method == "mean" and pa.types.is_integer(fill.type):
-            found = rounded(found, fill.type)
+    if pa.types.is_floating(found.type) and pa.types.is_integer(fill.type):
+        found = rounded(found, fill.type)
     if found.type != fill.type:
         found, fill = in_type(found, column.type), in_type(fill, column.type)
     return in_type(pa.concat_arrays([pc.fill_null(found, fill[0]), fill]), column.type)

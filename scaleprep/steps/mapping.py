@@ -16,10 +16,11 @@ from scaleprep.errors import BadValue, ScaleprepError, listing
 from scaleprep.formats.files import File
 from scaleprep.formats.memory import whole
 from scaleprep.formats.text.values import spelt
+from scaleprep.learners.lookup import Lookup
 from scaleprep.schema import Column, Kind, Value, is_text, kind_of, require_keys
 from scaleprep.steps.base import Step, known
 from scaleprep.steps.chain import ALL, Context, Learned
-from scaleprep.steps.recoding import Lookup, Recoding, Unmatched, comparable, plain
+from scaleprep.steps.recoding import Recoding, Unmatched, comparable, plain
 from scaleprep.summaries import Learner
 from scaleprep.validation import at_least
 

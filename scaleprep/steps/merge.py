@@ -11,11 +11,12 @@ from scaleprep.engine.plan import Operation
 from scaleprep.errors import ScaleprepError
 from scaleprep.learners.counts import common_values
 from scaleprep.learners.domains import as_text
+from scaleprep.learners.lookup import Lookup
 from scaleprep.learners.spellings import proper_spellings
 from scaleprep.schema import Column, is_text
 from scaleprep.steps.base import Step
 from scaleprep.steps.chain import Learned
-from scaleprep.steps.recoding import Lookup, Recoding, comparable, plain
+from scaleprep.steps.recoding import Recoding, comparable, plain
 from scaleprep.summaries import Counts, Learner, Tally
 from scaleprep.validation import at_least, within
 

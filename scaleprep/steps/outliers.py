@@ -114,6 +114,10 @@ class Outliers(Step):
         return self.method in ("density", "cluster")
 
     @property
+    def only_reads(self) -> bool:  # type: ignore[override]
+        return self.action == "drop"
+
+    @property
     def iterates(self) -> bool:
         return False
 

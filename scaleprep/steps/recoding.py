@@ -6,26 +6,14 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from scaleprep import arrays, hashing
+from scaleprep import arrays
 from scaleprep.errors import BadValue, ScaleprepError, listing
 from scaleprep.formats.conform import converted
-from scaleprep.kernels.hashes import Codes
 from scaleprep.learners.domains import as_text
+from scaleprep.learners.lookup import Lookup
 from scaleprep.schema import Column, is_text, kind_of, value_type
 
 Unmatched = Literal["keep", "missing", "error"]
-
-
-class Lookup:
-    """Finds values among distinct keys. Unlike Arrow's, its table is built once for all blocks."""
-
-    def __init__(self, keys: pa.Array) -> None:
-        self._numbering = hashing.Numbering()
-        self.codes, self.firsts = self._numbering.add(hashing.of_keys([keys]))
-
-    def places(self, values: pa.Array) -> Codes:
-        """Each value's place among the distinct keys, or -1."""
-        return self._numbering.find(hashing.of_keys([values]))
 
 
 def comparable(keys: pa.Array, column: Column) -> pa.Array:
@@ -77,13 +65,17 @@ class Recoding:
         if not is_text(result.type):
             return [result.take(coded.indices)]
         merged = result.dictionary_encode()
-        indices = merged.indices.take(coded.indices)
+        if merged.null_count:
+            indices = merged.indices.take(coded.indices)
+        else:
+            places = arrays.gathered(arrays.view(merged.indices), arrays.view(coded.indices))
+            indices = arrays.wrap(places, arrays.validity(coded.indices))
         return [pa.DictionaryArray.from_arrays(indices, merged.dictionary, safe=False)]
 
     def _replaced(self, values: pa.Array, rows: pa.Array | None) -> pa.Array:
         places, present = self.lookup.places(values), arrays.flags(values.is_valid())
         choices, strangers = self.replacements, present & (places < 0)
-        if len(choices) > len(self.lookup.firsts):
+        if len(choices) > len(self.lookup):
             places[strangers] = len(choices) - 1
         elif self.unmatched == "keep" and (both := _alike(choices, values)):
             # Only the replacements in use are copied, since a lookup table may be long.

@@ -16,10 +16,11 @@ from scaleprep.formats.text.values import spelt
 from scaleprep.kernels import Floats, Ints
 from scaleprep.kernels.encoding import look_up
 from scaleprep.kernels.hashes import Codes
+from scaleprep.learners.lookup import Lookup
 from scaleprep.learners.targets import classes_of, required
 from scaleprep.schema import Column, holds_numbers
 from scaleprep.steps.chain import Context, Learned
-from scaleprep.steps.codes import Lookup, LookupStep, present
+from scaleprep.steps.codes import LookupStep, present
 from scaleprep.summaries import Learner
 from scaleprep.summaries.values import TargetByValue, Totals, folds_of
 from scaleprep.validation import at_least, within

@@ -70,7 +70,7 @@ class Coder:
 
     def codes(self, cells: pa.Array) -> Codes:
         places, codes = self.add(cells)
-        return codes.take(places)
+        return arrays.gathered(codes, places)
 
 
 @dataclass(frozen=True, eq=False)

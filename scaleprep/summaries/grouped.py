@@ -12,6 +12,7 @@ from scaleprep.block import Block
 from scaleprep.kernels import Floats, Ints
 from scaleprep.kernels import groups as k
 from scaleprep.kernels.hashes import Codes
+from scaleprep.kernels.windows import count_in_cells, find_in_windows
 from scaleprep.summaries.base import Summary
 from scaleprep.summaries.classes import pooled
 
@@ -65,7 +66,10 @@ class Extents:
 @dataclass(frozen=True, eq=False)
 class GroupExtents(Summary[Extents, Extents]):
     of: Grouped
-    size: ClassVar[int] = 48 * MOST_CELLS
+
+    @property
+    def size(self) -> int:  # type: ignore[override]
+        return 96 * self.of.count
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -93,28 +97,41 @@ class GroupExtents(Summary[Extents, Extents]):
 
 
 @dataclass(frozen=True, eq=False)
-class Narrowed(Summary[Ints, tuple[Ints, Ints]]):
-    """For each open window, which of its `width` cells holds a rank, and that rank in the cell.
-
-    `kernels.groups.count_in_windows` explains the windows and the grids.
-    """
+class Windows:
+    """Spans of each group's values, as `find_in_windows` has them, and a rank in each open one."""
 
     of: Grouped
-    windows: Ints
+    bounds: Ints
     grids: Floats
-    ranks: Ints
     width: int
-    size: ClassVar[int] = 48 * MOST_CELLS
+    ranks: Ints
+
+    def inside(self, block: Block) -> Ints:
+        """A row for each value in a window: its cell and its key."""
+        found = arrays.allocate(2 * len(block), np.int64).reshape(-1, 2)
+        cells = self.of.cells_of(block)
+        return found[: find_in_windows(*cells, self.bounds, self.grids, self.width, found)]
+
+
+@dataclass(frozen=True, eq=False)
+class Narrowed(Summary[Ints, tuple[Ints, Ints]]):
+    """For each open window, which of its cells holds its rank, and that rank in the cell."""
+
+    windows: Windows
+
+    @property
+    def size(self) -> int:  # type: ignore[override]
+        return 48 * len(self.windows.ranks) * self.windows.width
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.of.columns
+        return self.windows.of.columns
 
     def empty(self) -> Ints:
-        return _no_cells(len(self.ranks) * self.width)
+        return _no_cells(len(self.windows.ranks) * self.windows.width)
 
     def update(self, state: Ints, block: Block) -> Ints:
-        k.count_in_windows(*self.of.cells_of(block), self.windows, self.grids, self.width, state)
+        count_in_cells(self.windows.inside(block), state)
         return state
 
     def merge(self, left: Ints, right: Ints) -> Ints:
@@ -123,18 +140,51 @@ class Narrowed(Summary[Ints, tuple[Ints, Ints]]):
     def finish(self, state: Ints) -> tuple[Ints, Ints]:
         upto = np.cumsum(state[:, k.COUNT])
         below = upto - state[:, k.COUNT]
-        ranks = below[:: self.width] + self.ranks
+        ranks = below[:: self.windows.width] + self.windows.ranks
         at = upto.searchsorted(ranks)
         return state[at], ranks - below[at]
 
 
+@dataclass(frozen=True, eq=False)
+class Selected(Summary[list[Ints], Ints]):
+    """The key at a rank in each open window. The windows hold at most `MOST_CELLS` values."""
+
+    windows: Windows
+    size: ClassVar[int] = 16 * MOST_CELLS
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.windows.of.columns
+
+    def empty(self) -> list[Ints]:
+        return [np.empty((0, 2), np.int64)]
+
+    def update(self, state: list[Ints], block: Block) -> list[Ints]:
+        return [*state, self.windows.inside(block).copy()]
+
+    def merge(self, left: list[Ints], right: list[Ints]) -> list[Ints]:
+        return [np.concatenate(left + right)]
+
+    def finish(self, state: list[Ints]) -> Ints:
+        cells, keys = np.concatenate(state).T
+        groups = cells // self.windows.width
+        counts = np.bincount(groups)
+        order = np.argsort(keys)
+        narrow = groups[order].astype(np.min_scalar_type(len(counts)))
+        order = order[np.argsort(narrow, kind="stable")]
+        selected: Ints = keys[order[np.cumsum(counts) - counts + self.windows.ranks - 1]]
+        return selected
+
+
 def _no_cells(count: int) -> Ints:
     limits = np.iinfo(np.int64)
-    return np.tile(np.array([0, limits.max, limits.min]), (count, 1))
+    cells = arrays.allocate(3 * count, np.int64).reshape(count, 3)
+    cells[:] = 0, limits.max, limits.min
+    return cells
 
 
 def _merged(left: Ints, right: Ints) -> Ints:
-    merged = np.empty_like(left)
+    merged = arrays.allocate(left.size, np.int64).reshape(left.shape)
     for at, way in enumerate((np.add, np.minimum, np.maximum)):
         way(left[:, at], right[:, at], out=merged[:, at])
     return merged

@@ -35,3 +35,18 @@ def test_columns_go_for_good_and_later_steps_never_see_them():
 def test_a_share_is_not_a_percentage():
     with refused("max_share", "0 to 1"):
         sp.DropMissing("columns", max_share=50)
+
+
+def test_rows_can_be_dropped_by_the_source_of_the_target():
+    table = {"delay": [1, None, 30, 2, 3, 9000], "x": [1, 2, 3, 4, 5, 6]}
+    steps = [
+        sp.DropMissing(columns="delay"),
+        sp.Outliers(action="drop", columns="delay"),
+        sp.Derive(late="delay > 15"),
+    ]
+    prep = sp.Pipeline(steps)
+    ready = prep.fit_transform(table, "late").to_arrow().to_pydict()
+    assert ready == {"x": [1, 3, 4, 5], "late": [False, True, False, False]}
+    assert prep.transform({"x": [7]}).to_arrow().to_pydict() == {"x": [7]}
+    with pytest.raises(sp.ScaleprepError, match="from which the target"):
+        sp.Pipeline([sp.Outliers(columns="delay"), steps[2]]).fit(table, "late")

@@ -169,3 +169,21 @@ def test_refusals(monkeypatch):
     monkeypatch.setattr(impute, "MOST_GROUP_FILLS", 2)
     with refused("'group' gives 3 groups", "coarser"):
         sp.Impute(by="group").fit(table)
+
+
+@pytest.mark.parametrize("most_cells", [16, 400, 1 << 19])
+def test_group_medians_are_exact_however_few_values_can_be_fetched(monkeypatch, most_cells):
+    monkeypatch.setattr("scaleprep.learners.groups.MOST_CELLS", most_cells)
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "key": rng.zipf(2, 4000) % 9,
+            "signed": np.where(rng.random(4000) < 0.1, np.nan, rng.standard_cauchy(4000)),
+            "tied": rng.choice([-1.5, -0.0, 0.0, 1e-300, 7], 4000),
+            "whole": rng.integers(-(2**62), 2**62, 4000),
+        }
+    )
+    found = sp.Impute("median", by="key").fit(sp.read(frame, block_rows=700)).group_fills_
+    for name in frame.columns[1:]:
+        groups = (np.sort(own.dropna()) for _, own in frame.groupby("key")[name])
+        assert found[name].to_pylist() == [own[(len(own) - 1) // 2] for own in groups]
