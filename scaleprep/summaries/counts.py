@@ -71,7 +71,7 @@ class Tally:
         if not self.missing:
             return self
         values, counts = _summed([(self.values, self.counts), (fill, np.array([self.missing]))])
-        values, counts = _commonest_first(values, counts)
+        values, counts = commonest_first(values, counts)
         return Tally(values, counts, 0, self.rows, _least([self.least, fill]), True)
 
 
@@ -145,7 +145,7 @@ class Counts(ColumnSummary[_Counting, Tally]):
             return Tally(
                 pa.nulls(0), np.empty(0, np.int64), state.rows, state.rows, pa.nulls(0), True
             )
-        values, counts = _commonest_first(*state.parts[0])
+        values, counts = commonest_first(*state.parts[0])
         return Tally(values, counts, state.missing, state.rows, state.least[0], state.exact)
 
 
@@ -168,7 +168,7 @@ def _summed(parts: list[_Part]) -> _Part:
     return encoded.dictionary, totals
 
 
-def _commonest_first(values: pa.Array, counts: Ints) -> _Part:
+def commonest_first(values: pa.Array, counts: Ints) -> _Part:
     table = pa.table({"count": arrays.wrap(counts), "value": values})
     order = pc.sort_indices(table, [("count", "descending"), ("value", "ascending")])
     return values.take(order), counts[arrays.view(order)]
