@@ -27,6 +27,7 @@ _HOMES = {
         "repair",
     ],
     "pipeline": ["Pipeline", "load"],
+    "profiling": ["profile"],
     "recipe": ["Recipe"],
     "relational": ["aggregate", "concat", "decompose", "deduplicate", "dependencies", "join"],
     "sampling": ["folds", "sample", "shuffle", "split"],
@@ -88,6 +89,7 @@ if TYPE_CHECKING:
     from scaleprep.mining import repair as repair
     from scaleprep.pipeline import Pipeline as Pipeline
     from scaleprep.pipeline import load as load
+    from scaleprep.profiling import profile as profile
     from scaleprep.recipe import Recipe as Recipe
     from scaleprep.relational import aggregate as aggregate
     from scaleprep.relational import concat as concat

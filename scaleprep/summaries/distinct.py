@@ -48,7 +48,7 @@ def _of_lists(lists: pa.Array) -> Ints:
     """A basket is the sum of its items' hashes, so their order does not count."""
     ends = np.cumsum(arrays.floats(pc.list_value_length(lists), 0).astype(np.int64))
     sums = np.append(np.uint64(0), hashing.of_keys([lists.flatten()]).cumsum())
-    return np.diff(sums[np.append(0, ends)]).view(np.int64)
+    return np.asarray(np.diff(sums[np.append(0, ends)]).view(np.int64))
 
 
 def _zeros(size: int) -> Hashes:
@@ -74,13 +74,13 @@ class Variety:
     def present(self) -> int:
         return self.rows - self.missing
 
-    def commonest(self, most: int) -> tuple[pa.Array, Ints]:
-        """So many of the values with their counts. Of tied values the lesser come first."""
+    def commonest(self, most: int, least: int = 1) -> tuple[pa.Array, Ints]:
+        """So many values that occur `least` times or more. Of tied ones the lesser come first."""
         assert self.values is not None
-        if not self.distinct:
-            return self.values, self.counts
+        if self.counts.max(initial=0) < least:
+            return self.values[:0], self.counts[:0]
         place = max(self.distinct - most, 0)
-        chosen = np.flatnonzero(self.counts >= np.partition(self.counts, place)[place])
+        chosen = np.flatnonzero(self.counts >= max(np.partition(self.counts, place)[place], least))
         values, counts = commonest_first(self.values.take(arrays.wrap(chosen)), self.counts[chosen])
         return values[:most], counts[:most]
 
