@@ -16,6 +16,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "config": ["settings"],
     "dataset": ["Dataset", "read"],
+    "engine.keeping": ["cached", "resumable"],
     "errors": ["LeakWarning", "ScaleprepError"],
     "evaluation": ["cross_validate", "evaluate"],
     "explore": ["correlations", "histogram", "quantiles", "statistics"],
@@ -74,6 +75,8 @@ if TYPE_CHECKING:
     from scaleprep.config import settings as settings
     from scaleprep.dataset import Dataset as Dataset
     from scaleprep.dataset import read as read
+    from scaleprep.engine.keeping import cached as cached
+    from scaleprep.engine.keeping import resumable as resumable
     from scaleprep.errors import LeakWarning as LeakWarning
     from scaleprep.errors import ScaleprepError as ScaleprepError
     from scaleprep.evaluation import cross_validate as cross_validate
