@@ -1,21 +1,52 @@
 """Errors that a user can mend, and help in wording them."""
 
+import os
 import re
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
+from typing import Any
 
 # Before Azure's @ stands a container, and a ? with no = after it may be a glob.
 _USER = re.compile(r"(?<!abfs)(?<!abfss)(?<!wasb)(?<!wasbs)://(?:[^\s/@:]*:(?!\d*/)\S*|[^\s/]*)@")
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s=]*=\S*?(?=['\"),.:;]*(?:\s|$))")
+_SECRET_NAME = re.compile(
+    r"(?i)(secret|token|password|credential|authorization|connection_string|^key|_key|_key_id)$"
+)
+_LEAST_SECRET_LENGTH = 8
+
+
+def public_urls(text: str) -> str:
+    """The text without the user, password and query string of any URL in it.
+
+    >>> public_urls("Cannot read 'https://me:pw@host/a.csv?sig=abc'.")
+    "Cannot read 'https://host/a.csv'."
+    """
+    return _USER.sub("://", _QUERY.sub(r"\1", text))
 
 
 def without_secrets(text: str) -> str:
-    """The text without the user, password and query string of any URL in it.
+    """Also without those of the environment and of fsspec's options, which libraries may quote."""
+    options = getattr(sys.modules.get("fsspec.config"), "conf", {})
+    for secret in sorted({*_secrets(os.environ), *_secrets(options)}, key=len, reverse=True):
+        text = text.replace(secret, "***")
+    return public_urls(text)
 
-    >>> without_secrets("Cannot read 'https://me:pw@host/a.csv?sig=abc'.")
-    "Cannot read 'https://host/a.csv'."
-    """
-    return _QUERY.sub(r"\1", _USER.sub("://", text))
+
+def _secrets(options: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            yield from _secrets(value)
+        elif isinstance(value, str) and _SECRET_NAME.search(str(name)):
+            yield from (part for part in value.split() if len(part) >= _LEAST_SECRET_LENGTH)
+
+
+def exit_status(error: BaseException) -> int:
+    if isinstance(error, SystemExit) and isinstance(error.code, int):
+        return error.code
+    if isinstance(error, ScaleprepError):
+        return error.status
+    return 130 if isinstance(error, KeyboardInterrupt) else 1
 
 
 class ScaleprepError(Exception):
@@ -29,6 +60,8 @@ class ScaleprepError(Exception):
 
     status = 1
     """The exit status of a command that ends with it."""
+    file: Any = None
+    """The input that could not be opened. If only a worker finds so, the cluster is at fault."""
 
     def __init__(self, message: str = "", *details: object) -> None:
         super().__init__(without_secrets(str(message)), *details)

@@ -1,17 +1,22 @@
 """The options that commands share."""
 
-import json
-import math
 import re
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import App, Group, Parameter
 
 import scaleprep as sp
 from scaleprep.errors import ScaleprepError
+from scaleprep.views.terminal import as_json
+
+if TYPE_CHECKING:
+    from scaleprep.engine.record import Run
 
 app = App(
     name="scaleprep",
@@ -33,6 +38,7 @@ Inputs = Annotated[
     ),
 ]
 Json = Annotated[bool, Parameter(name="--json")]
+RECORDING: "ContextVar[Run | None]" = ContextVar("scaleprep run record", default=None)
 
 
 def split(values: list[str] | None) -> list[str] | None:
@@ -138,34 +144,60 @@ class Reading:
 @dataclass(frozen=True, kw_only=True)
 class Running:
     scheduler: str | None = None
-    """The address of a Dask scheduler. Without it, work runs on threads."""
+    """A Dask scheduler's address, or "local" for processes here. The default is threads."""
+    tls: str | None = None
+    """A folder from scaleprep certificates, to connect with mutual TLS."""
+    wait: float | None = None
+    """How many seconds a cluster may be without workers. The default is 60."""
     workers: int | None = None
-    """How many threads to use. The default is one for each core."""
+    """How many threads or local processes to use. The default is one for each core."""
     memory: str | None = None
-    """Size blocks and threads to fit this much memory, such as 2GB."""
+    """Keep the job under this much memory, such as 2GB."""
     progress: Annotated[bool | None, Parameter(negative="--no-progress")] = None
     """Draw progress bars. The default is to draw them on a terminal."""
+    log: bool = False
+    """Print timed lines on standard error, in place of progress bars."""
+    record: str | None = None
+    """Write a JSON record of the run to this file, even if it fails."""
+    shares: Annotated[bool, Parameter(negative="--no-shares")] = True
+    """Count rows, missing values and unseen values for the record, in one more pass."""
 
     @contextmanager
     def applied(self) -> Iterator[None]:
+        if self.scheduler is None and (self.tls is not None or self.wait is not None):
+            raise ScaleprepError("--tls and --wait are for a cluster. Add --scheduler ADDRESS.")
         with ExitStack() as stack:
-            settings = sp.settings(workers=self.workers, memory=self.memory, progress=self.progress)
-            stack.enter_context(settings)
+            bars = False if self.log else self.progress
+            stack.enter_context(
+                sp.settings(workers=self.workers, memory=self.memory, progress=bars)
+            )
+            if self.log:
+                stack.enter_context(_logged())
             if self.scheduler is not None:
-                stack.enter_context(_connected(self.scheduler))
+                from scaleprep.engine.connection import connect
+
+                stack.enter_context(connect(self.scheduler, tls=self.tls, wait=self.wait))
             yield
+            if run := RECORDING.get():
+                run.count()  # While the cluster is still there to do it.
 
 
-def _connected(address: str) -> Any:
-    from distributed import Client
+@contextmanager
+def _logged() -> Iterator[None]:
+    import logging
 
+    logger, handler = logging.getLogger("scaleprep"), logging.StreamHandler(sys.stderr)
+    formatter = logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
+    formatter.converter = time.gmtime
+    handler.setFormatter(formatter)
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
     try:
-        return Client(address, timeout=10)
-    except (OSError, ValueError) as error:
-        raise ScaleprepError(
-            f"Cannot reach a Dask scheduler at {address!r} ({error}). Check the address, and that "
-            "the scheduler is running."
-        ) from None
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
 
 
 READING, RUNNING = Reading(), Running()
@@ -178,15 +210,4 @@ def sources(paths: tuple[str, ...]) -> list[str]:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(_finite(value), indent=2, default=str))
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no infinity, so it becomes text, and NaN becomes null."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
-    return value
+    print(as_json(value))

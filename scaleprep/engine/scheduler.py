@@ -1,14 +1,14 @@
-"""Running a Dask graph on threads or on the active cluster, with a progress bar."""
+"""Running a Dask graph on threads or on the active cluster."""
 
-import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
+from time import monotonic
 from typing import Any
-from uuid import uuid4
+from weakref import ref
 
 import dask
 import dask.threaded
@@ -16,10 +16,11 @@ from dask.base import get_scheduler
 from dask.callbacks import Callback
 from dask.optimization import cull
 from dask.system import CPU_COUNT
-from dask.task_spec import Task, TaskRef
+from fsspec import AbstractFileSystem
 from threadpoolctl import ThreadpoolController
 
 from scaleprep import config
+from scaleprep.engine import cluster, progress
 
 _thread = threading.local()
 
@@ -67,12 +68,23 @@ def _local_budget() -> tuple[int, int]:
 
 
 def block_size() -> int:
-    return _local_budget()[1]
+    if (client := active_client()) is None:
+        return _local_budget()[1]
+    return config.current().block_size_on(_workers_of(ref(client), monotonic() // 10))
+
+
+@lru_cache(1)
+def _workers_of(client: Any, _period: float) -> list[dict[str, Any]]:
+    """Planning asks often, and each answer is a call to the scheduler."""
+    with cluster.explained(client()):
+        return list(client().scheduler_info(n_workers=-1)["workers"].values())
 
 
 def worker_count() -> int:
-    client = active_client()
-    return max(1, sum(client.nthreads().values())) if client else _local_budget()[0]
+    if (client := active_client()) is None:
+        return _local_budget()[0]
+    with cluster.explained(client):
+        return max(1, sum(client.nthreads().values()))
 
 
 def stop_if_cancelled() -> None:
@@ -92,10 +104,10 @@ def compute(
     if not keys:
         return []
     graph = cull(graph, list(keys))[0]
-    with _progress(label, sum(weights.values())) as advance:
+    with progress.shown(label, sum(weights.values())) as advance:
         client = active_client()
         if client is not None:
-            return _on_cluster(client, graph, list(keys), weights if advance else {}, advance)
+            return cluster.compute(client, graph, list(keys), weights, advance)
 
         def done(key: Any, *_: Any) -> None:
             if advance:
@@ -116,52 +128,7 @@ def compute(
                 cancelled.set()
 
 
-def _on_cluster(
-    client: Any,
-    graph: Mapping[Any, Any],
-    keys: list[Any],
-    weights: Mapping[Any, int],
-    advance: Callable[[int], None] | None,
-) -> list[Any]:
-    from distributed import as_completed
-
-    # Watching a task itself would pin its result in memory, so a marker follows each one.
-    name = f"progress-{uuid4().hex}"
-    markers = {
-        (name, i): Task((name, i), _first, weight, TaskRef(key))
-        for i, (key, weight) in enumerate(weights.items())
-    }
-    futures = client.get({**graph, **markers}, [*keys, *markers], sync=False)
-    try:
-        if advance:
-            for _, weight in as_completed(futures[len(keys) :], with_results=True):
-                advance(weight)
-        return list(client.gather(futures[: len(keys)]))
-    except BaseException:
-        client.cancel(futures)
-        raise
-
-
-def _first(value: int, _: object) -> int:
-    return value
-
-
-@contextmanager
-def _progress(label: str, total: int) -> Iterator[Callable[[int], None] | None]:
-    asked = config.current().progress
-    on_terminal = bool(sys.stderr and sys.stderr.isatty()) and os.environ.get("TERM") != "dumb"
-    if not total or not (on_terminal if asked is None else asked):
-        yield None
-        return
-    from rich import progress
-    from rich.console import Console
-
-    columns = [
-        progress.TextColumn("{task.description:<32}", markup=False),
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
-        progress.TimeElapsedColumn(),
-    ]
-    with progress.Progress(*columns, console=Console(stderr=True), transient=not asked) as bars:
-        bar = bars.add_task(label, total=total)
-        yield lambda weight: bars.advance(bar, weight)
+def require_shared(system: AbstractFileSystem, path: str) -> None:
+    """On a cluster, refuse an output path that workers do not share with this program."""
+    if (client := active_client()) is not None:
+        cluster.require_shared(client, system, path)

@@ -15,9 +15,11 @@ from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
-from scaleprep.errors import ScaleprepError, unknown
+from scaleprep.errors import InputChanged, ScaleprepError, public_urls, unknown
 
 PathLike = str | os.PathLike[str]
+_Facts = tuple[int, object]
+"""A file's size and stamp."""
 UNFINISHED = "_UNFINISHED"
 FORMATS = {
     ".parquet": "parquet",
@@ -42,6 +44,8 @@ FORMATS = {
 COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
 _SIGNATURES = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 SEPARATOR_OF = {".tsv": "\t", ".tab": "\t", ".psv": "|"}
+_STORE_LIBRARIES = ("aiohttp", "aiobotocore", "botocore", "azure", "gcsfs", "ftplib", "paramiko")
+"""Their errors are not OSErrors, and may quote a whole URL."""
 _NOTES = re.compile(
     r".*\.(md|ya?ml|toml|ini|html|pdf|crc|md5|sha\d+|log|py|scaleprep)|(readme|licen[sc]e)(\.txt)?"
 )
@@ -57,23 +61,29 @@ def suffixes(path: str) -> tuple[str, str | None]:
 
 def locate(path: PathLike) -> tuple[AbstractFileSystem, str]:
     """The file system and the absolute path on it, which workers can use from any folder."""
-    try:
-        system, located = url_to_fs(os.fspath(path))
-    except (ImportError, ValueError) as error:
+    given = os.fspath(path)
+    if re.match(r"(s3a?|gc?s)://[^/]*[:@]", given):
         raise ScaleprepError(
-            f"Cannot open {os.fspath(path).split('://')[0]} URLs: {error}"
-        ) from None
+            f"{given} takes no credentials in its address. Give them in the environment, or in "
+            "fsspec's configuration."
+        )
+    try:
+        system, located = url_to_fs(given)
+    except (ImportError, ValueError) as error:
+        raise ScaleprepError(f"Cannot open {given.split('://')[0]} URLs: {error}") from None
+    except Exception as error:  # Some connect at once, and each library has errors of its own.
+        raise ScaleprepError(f"Cannot open {given}: {error}") from None
     return system, located
 
 
 def label(system: AbstractFileSystem, path: str) -> str:
-    """How messages name a path. A query string may hold a credential, so it is left out."""
+    """How messages name a path. A user, a password and a query string are left out."""
     if isinstance(system, LocalFileSystem):
         return path
-    return str(system.unstrip_protocol(path)).split("?")[0]
+    return public_urls(str(system.unstrip_protocol(path))).split("?")[0]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False, slots=True)
 class File:
     system: AbstractFileSystem
     path: str
@@ -88,19 +98,33 @@ class File:
     def __str__(self) -> str:
         return label(self.system, self.path)
 
+    def __repr__(self) -> str:
+        return f"<File {self}>"
+
     def require_unchanged(self) -> None:
         self.system.invalidate_cache(self.path)
         try:
             info = self.system.info(self.path)
         except FileNotFoundError:
-            raise ScaleprepError(f"{self} is gone, or this machine cannot see it.") from None
-        if (info["size"], _stamp(info)) != (self.size, self.stamp):
-            raise ScaleprepError(f"{self} has changed since it was opened. Read it again.")
+            raise self._fault(InputChanged, "is gone, or this machine cannot see it.") from None
+        except Exception as error:  # Each store's library has errors of its own.
+            raise self._fault(ScaleprepError, f"cannot be reached: {error}.") from None
+        if (info["size"], stamp_of(info)) != (self.size, self.stamp):
+            raise self._fault(InputChanged, "has changed since it was opened. Read it again.")
+
+    def _fault(self, kind: type[ScaleprepError], what: str) -> ScaleprepError:
+        error = kind(f"{self} {what}")
+        error.file = self
+        return error
 
     @contextmanager
-    def open(self) -> Iterator[pa.NativeFile]:
-        """Open the file. A failure to read or decode it, anywhere in the block, names the file."""
-        self.require_unchanged()
+    def open(self, checked: bool = True) -> Iterator[pa.NativeFile]:
+        """Open the file. A failure to read or decode it, anywhere in the block, names the file.
+
+        If `checked`, it must be as it was listed, both before and after.
+        """
+        if checked:
+            self.require_unchanged()
         try:
             if isinstance(self.system, LocalFileSystem):
                 stream = pa.OSFile(self.path)
@@ -109,12 +133,19 @@ class File:
             with stream:
                 yield stream
         except PermissionError:
-            raise ScaleprepError(f"There is no permission to read {self}.") from None
+            raise self._fault(ScaleprepError, "cannot be read: there is no permission.") from None
         except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            self.require_unchanged()
             raise ScaleprepError(
                 f"{self} cannot be read: {str(error).strip().rstrip('.')}. It may be cut short or "
                 "corrupt, so copy it again; or it is in another format, which format= can name."
             ) from None
+        except Exception as error:
+            if not type(error).__module__.startswith(_STORE_LIBRARIES):
+                raise
+            raise ScaleprepError(f"{self} cannot be read: {error}.") from None
+        if checked:
+            self.require_unchanged()
 
     def start(self, size: int) -> bytes:
         with self.open() as stream:
@@ -135,22 +166,13 @@ def find(paths: Sequence[PathLike]) -> list[File]:
     """The files named, in the order given. Those of one folder or glob are in natural order."""
     if not paths:
         raise ScaleprepError("The list of files to read is empty.")
-    found = [
-        (system, path, *match)
-        for system, path in map(locate, paths)
-        for match in _list(system, path)
-    ]
+    found = [(system, path, *_list(system, path)) for system, path in map(locate, paths)]
     root = posixpath.commonprefix([f"{root}/" for _, _, root, _ in found]).rpartition("/")[0]
     return [
-        File(
-            system,
-            info["name"],
-            info["size"],
-            _stamp(info),
-            _partitions(info["name"], root),
-            own_root if own_root == path.rstrip("/") else None,
-        )
-        for system, path, own_root, info in found
+        File(system, name, size, stamp, _partitions(name, root), folder)
+        for system, path, own_root, entries in found
+        for folder in [own_root if own_root == path.rstrip("/") else None]
+        for name, (size, stamp) in entries.items()
     ]
 
 
@@ -166,22 +188,23 @@ def format_of(files: Sequence[File], named: str | None) -> str:
     return next(iter(first_of))
 
 
-def _list(system: AbstractFileSystem, path: str) -> list[tuple[str, dict[str, Any]]]:
-    """Each file with the folder below which `key=value` names count."""
+def _list(system: AbstractFileSystem, path: str) -> tuple[str, dict[str, _Facts]]:
+    """The folder below which `key=value` names count, and the files in order."""
     name = label(system, path)
     try:
         system.invalidate_cache()
         if system.isfile(path):
-            return [(posixpath.dirname(path), _followed(system, path))]
+            return posixpath.dirname(path), {path: _facts(system, path)}
+        matches: dict[str, dict[str, Any]]
         if system.isdir(path):
-            root, matches = path.rstrip("/"), [(path, True)]
+            root, matches = path.rstrip("/"), {path: {"type": "directory"}}
         elif glob.has_magic(path):
             root = posixpath.dirname(re.split(r"[*?\[]", path)[0])
-            listed = system.glob(path, detail=True).items()
-            matches = [(match, info["type"] != "file") for match, info in listed]
+            matches = system.glob(path, detail=True)
         else:
             raise ScaleprepError(f"There is no file or folder {name}.")
-        paths = {file for match in matches for file in _data_files(system, *match, root)}
+        facts = dict(one for match in matches.items() for one in _data_files(system, *match, root))
+        paths = set(facts)
         if root == path.rstrip("/") and {suffixes(p)[0] for p in paths} - {".json", ".jsonl"}:
             paths = {file for file in paths if suffixes(file)[0] != ".json"}  # Notes on the rest.
         if not paths:
@@ -189,24 +212,28 @@ def _list(system: AbstractFileSystem, path: str) -> list[tuple[str, dict[str, An
         for folder in {root, *map(posixpath.dirname, paths)}:
             if system.exists(f"{folder}/{UNFINISHED}"):
                 raise ScaleprepError(f"{label(system, folder)} was never finished. Write it again.")
-        found = [(root, _followed(system, file)) for file in sorted(paths, key=_natural)]
+        found = {p: facts.get(p) or _facts(system, p) for p in sorted(paths, key=_natural)}
         # Spark and Hive leave an empty part for a task with no rows.
-        return [one for one in found if one[1]["size"] or not is_part(one[1]["name"])] or found
-    except OSError as error:
+        return root, {p: one for p, one in found.items() if one[0] or not is_part(p)} or found
+    except ScaleprepError:
+        raise
+    except Exception as error:  # Each store's library has errors of its own.
         raise ScaleprepError(f"{name} cannot be listed: {error}") from None
 
 
-def _data_files(system: AbstractFileSystem, path: str, maybe_folder: bool, root: str) -> list[str]:
+def _data_files(
+    system: AbstractFileSystem, path: str, entry: dict[str, Any], root: str
+) -> Iterator[tuple[str, _Facts | None]]:
+    """With each file's facts, if the listing has them. For a link, it has the link's own."""
     if any(_is_marker(part) for part in path[len(root) :].split("/")):
-        return []
-    if not maybe_folder or not system.isdir(path):
-        return [path]
-    return [
-        file
-        for entry in system.ls(path, detail=True)
-        if entry["name"].rstrip("/") != path.rstrip("/") and not _is_note(entry)
-        for file in _data_files(system, entry["name"], entry["type"] != "file", root)
-    ]
+        return
+    if entry["type"] == "file" or not system.isdir(path):
+        whole = entry["type"] == "file" and not entry.get("islink") and stamp_of(entry) is not None
+        yield path, (entry["size"], stamp_of(entry)) if whole else None
+        return
+    for inner in system.ls(path, detail=True):
+        if inner["name"].rstrip("/") != path.rstrip("/") and not _is_note(inner):
+            yield from _data_files(system, inner["name"], inner, root)
 
 
 def _is_marker(name: str) -> bool:
@@ -223,11 +250,12 @@ def is_part(path: str) -> bool:
     return bool(re.match(r"\.?(part[-._]\d|\d{5,}[._])", posixpath.basename(path)))
 
 
-def _followed(system: AbstractFileSystem, path: str) -> dict[str, Any]:
-    return {**system.info(path), "name": path}
+def _facts(system: AbstractFileSystem, path: str) -> _Facts:
+    info = system.info(path)
+    return info["size"], stamp_of(info)
 
 
-def _stamp(info: dict[str, Any]) -> object:
+def stamp_of(info: dict[str, Any]) -> object:
     return next((info[key] for key in ("mtime", "ETag", "generation", "etag") if key in info), None)
 
 
@@ -237,6 +265,10 @@ def _natural(path: str) -> list[str | int]:
 
 
 def _partitions(path: str, root: str) -> tuple[tuple[str, str | None], ...]:
+    if "=" not in path:
+        return ()
+    if path.startswith(("http://", "https://")):
+        path = path.partition("?")[0]  # A signature may hold both / and =.
     folders = (part.partition("=") for part in path[len(root) :].split("/")[:-1])
     return tuple(
         (unquote(key), None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value))

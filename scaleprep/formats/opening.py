@@ -17,8 +17,7 @@ from scaleprep.formats.text.stream import Text
 def open_files(files: Sequence[File], options: Options, run: RunTasks) -> Opened:
     name = format_of(files, options.format)
     if name == "parquet":
-        total = sum(file.size for file in files)
-        return already_typed([parquet.open_file(file, total) for file in files])
+        return already_typed(parquet.open_files(files, run))
     if name == "arrow":
         return already_typed([arrow.open_file(file) for file in files])
     if name == "jsonl":  # It has no header, so even the names take every row.
@@ -55,4 +54,5 @@ def already_typed(sources: list[Source]) -> Opened:
     def given(wanted: Mapping[str, Wanted], run: RunTasks, block_size: int) -> list[Source]:
         return sources
 
-    return Opened(list({name: None for source in sources for name in source.schema}), given)
+    schemas = {id(source.schema): source.schema for source in sources}  # Many files share one.
+    return Opened(list({name: None for schema in schemas.values() for name in schema}), given)
