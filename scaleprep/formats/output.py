@@ -21,10 +21,10 @@ from scaleprep.formats.files import (
     FORMATS,
     File,
     PathLike,
-    _stamp,
     is_part,
     label,
     locate,
+    stamp_of,
     suffixes,
 )
 from scaleprep.formats.progress import Published
@@ -98,7 +98,7 @@ class Staging:
 
 
 def _mark(info: dict[str, Any]) -> tuple[int, str]:
-    return info["size"], str(_stamp(info))
+    return info["size"], str(stamp_of(info))
 
 
 @dataclass(frozen=True)
