@@ -16,8 +16,11 @@ __version__ = "0.1.0"
 _HOMES = {
     "config": ["settings"],
     "dataset": ["Dataset", "read"],
+    "drift": ["compare"],
+    "engine.connection": ["connect"],
     "engine.keeping": ["cached", "resumable"],
-    "errors": ["LeakWarning", "ScaleprepError"],
+    "engine.record": ["record"],
+    "errors": ["ClusterError", "InputChanged", "LeakWarning", "NoSpace", "ScaleprepError"],
     "evaluation": ["cross_validate", "evaluate"],
     "explore": ["correlations", "histogram", "quantiles", "statistics"],
     "mining": [
@@ -75,9 +78,15 @@ if TYPE_CHECKING:
     from scaleprep.config import settings as settings
     from scaleprep.dataset import Dataset as Dataset
     from scaleprep.dataset import read as read
+    from scaleprep.drift import compare as compare
+    from scaleprep.engine.connection import connect as connect
     from scaleprep.engine.keeping import cached as cached
     from scaleprep.engine.keeping import resumable as resumable
+    from scaleprep.engine.record import record as record
+    from scaleprep.errors import ClusterError as ClusterError
+    from scaleprep.errors import InputChanged as InputChanged
     from scaleprep.errors import LeakWarning as LeakWarning
+    from scaleprep.errors import NoSpace as NoSpace
     from scaleprep.errors import ScaleprepError as ScaleprepError
     from scaleprep.evaluation import cross_validate as cross_validate
     from scaleprep.evaluation import evaluate as evaluate

@@ -11,6 +11,7 @@ from io import TextIOWrapper
 from cyclopts import CycloptsError
 
 from scaleprep.cli import (
+    drift,
     mining,
     models,
     pipelines,
@@ -19,13 +20,17 @@ from scaleprep.cli import (
     relational,
     relationships,
     selection,
+    showing,
     tables,
 )
+from scaleprep.cli.jobs import invoke
 from scaleprep.cli.shared import app
 from scaleprep.errors import ScaleprepError
 from scaleprep.views.terminal import printable
 
 __all__ = [
+    "app",
+    "drift",
     "main",
     "mining",
     "models",
@@ -36,6 +41,7 @@ __all__ = [
     "relationships",
     "run",
     "selection",
+    "showing",
     "tables",
 ]
 
@@ -45,16 +51,16 @@ def run(arguments: Sequence[str]) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _warn
-            app(arguments, exit_on_error=False, result_action="return_value")
+            status = invoke(arguments)
     except CycloptsError:
         return 2
     except ScaleprepError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
-        return 1
+        return error.status
     except KeyboardInterrupt:
         print("Stopped. Nothing half-written was left behind.", file=sys.stderr)
         return 130
-    return 0
+    return status or 0
 
 
 def _warn(message: object, *_: object, **__: object) -> None:

@@ -66,7 +66,7 @@ class Profile(PagedReport):
     def _page(self) -> str:
         from scaleprep.views import profile_page
 
-        return profile_page.html(cast(Any, self.data))
+        return profile_page.page(cast(ProfileData, self.data))
 
 
 def profile(
@@ -173,7 +173,7 @@ def _described(
         notes.insert(
             0,
             f"Relationships{', figures by class and leaks' * (target is not None)} rest on a "
-            f"random sample of {found.sample_rows:,} rows. Each column's own figures are of all rows.",
+            f"random sample of {found.sample_rows:,} rows. Other figures are of all rows.",
         )
     if pairs.left_out:
         notes.append(f"Relationships leave out {plural(pairs.left_out, 'column')}, to stay quick.")
