@@ -26,6 +26,7 @@ _NEEDS = {
     "dask": "dask_ml",
     "polars_lean": "polars",
     "incremental": "sklearn",
+    "spark": "pyspark",
 }
 
 
@@ -68,16 +69,21 @@ def compare(job: Job, name: str, runs: dict[str, list[Run]], data: Path, outputs
         return ""
     answer, ours = (json.loads(runs[who][-1].printed)["answer"] for who in (name, OURS))
     if job.function == "quantiles":
-        return elsewhere("checks", "quantiles", answer, data, bounded=name != "duckdb")
+        return elsewhere("checks", "quantiles", answer, data, bounded=name not in ("duckdb", "spark"))
     if job.function == "condense":
         return elsewhere("checks", "inertia", answer, data)
     if job.function == "itemsets":
         return elsewhere("checks", "equal", ours, answer)
     if name == "weka":
         return elsewhere("checks", "scores", ours, answer)
+    results = [outputs / who / "result" for who in (OURS, name)]
+    if name == "spark":
+        if job.function == "pca":
+            return elsewhere("spark_checks", "shares", ours, answer)
+        check = "strata" if job.function == "sample" else "outputs"
+        return elsewhere("spark_checks", check, *results)
     if job.function == "pca":
         return elsewhere("checks", "variances", ours, answer, exact=name == "sklearn")
-    results = (outputs / who / "result" for who in (OURS, name))
     if job.function == "sample":
         return elsewhere("checks", "strata", *results)
     if job.function == "pipeline":
@@ -85,14 +91,16 @@ def compare(job: Job, name: str, runs: dict[str, list[Run]], data: Path, outputs
     return elsewhere("checks", "moments", ours, answer)
 
 
-def benchmark(job: Job, data: Path, tiny: Path, peers: list[str], repeats: int) -> None:
+def benchmark(
+    job: Job, data: Path, tiny: Path, peers: list[str], repeats: int, jobs_only: bool
+) -> None:
     outputs = data.with_name("output")
     commands = {
         name: ["bench.entrants", name, job.function, str(data), str(outputs / name)]
         for name in [OURS, *peers]
     }
     commands[COMMAND] = ["scaleprep", *job.command(str(data), str(outputs / COMMAND / "result"))]
-    runs: dict[str, list[Run]] = {name: [] for name in (OURS, COMMAND, *peers)}
+    runs: dict[str, list[Run]] = {name: [] for name in (OURS, *[COMMAND] * (not jobs_only), *peers)}
     inner: dict[str, list[float]] = {name: [] for name in (OURS, *peers)}
     scores: dict[str, float] = {}
     timed(commands[OURS], outputs / OURS)  # Fills the page cache and Numba's cache.
@@ -102,7 +110,10 @@ def benchmark(job: Job, data: Path, tiny: Path, peers: list[str], repeats: int) 
                 rehearsed = timed([*commands[name], str(tiny)], outputs / name)
                 inner[name].append(json.loads(rehearsed.printed)["seconds"])
                 scores[name] = json.loads(rehearsed.printed)["answer"]
-            done.append(timed(commands[name], outputs / name))
+            if jobs_only:
+                done.append(rehearsed)
+            else:
+                done.append(timed(commands[name], outputs / name))
     whole = {name: median(run.seconds for run in done) for name, done in runs.items()}
     loaded = {name: median(seconds) for name, seconds in inner.items()}
     print("| | job | × ours | process | × ours | peak memory | notes |")
@@ -114,8 +125,9 @@ def benchmark(job: Job, data: Path, tiny: Path, peers: list[str], repeats: int) 
             notes.append(compare(job, name, runs, data, outputs))
         elif name in scores:
             notes.append(f"accuracy {scores[name]:.2%}")
-        cells = [name, *_beside_ours(loaded, name), *_beside_ours(whole, name)]
-        cells += [f"{max(run.peak_bytes for run in done) / 1e6:,.0f} MB"]
+        cells = [name, *_beside_ours(loaded, name), *_beside_ours({} if jobs_only else whole, name)]
+        # Spark's Java process outlives its parent, so its memory is not seen.
+        cells += [f"{max(run.peak_bytes for run in done) / 1e6:,.0f} MB" * (name != "spark")]
         print(f"| {' | '.join(cells)} | {'; '.join(filter(None, notes))} |", flush=True)
     shutil.rmtree(outputs, ignore_errors=True)
 
@@ -142,6 +154,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--one-row-group", action="store_true", help="one file of one row group")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--jobs-only", action="store_true", help="do not time whole processes")
     parser.add_argument("--peers", help="separated by commas, or 'none' (default: all installed)")
     parser.add_argument("--folder", type=Path, default=Path("bench-data"), help="for the tables")
     options = parser.parse_args()
@@ -169,4 +182,4 @@ def main() -> None:
         for name in [name for name in peers if not _is_installed(name)]:
             print(f"Skipping {name}. docs/benchmarks.md says how to install the peers.\n")
             peers.remove(name)
-        benchmark(job, data, tiny, peers, options.repeats)
+        benchmark(job, data, tiny, peers, options.repeats, options.jobs_only)

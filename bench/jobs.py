@@ -60,6 +60,7 @@ JOBS = {
         {
             "polars": "exact, holding every column in memory",
             "duckdb": "approx_quantile, with no error bound",
+            "spark": "approxQuantile at a rank error of 0.1%",
             "arrow": "the floor: only decodes the columns, on as many threads",
         },
         _quantiles,
@@ -71,6 +72,7 @@ JOBS = {
         {
             "polars": "exact quantiles, holding every column in memory",
             "dask": "dask-ml for scaling and one-hot; quantiles with no error bound",
+            "spark": "one sketch a column at a rank error of 0.1%, Bucketizer, and SQL",
             "arrow": "the floor: only decodes every column once, on as many threads",
         },
         _run,
@@ -106,6 +108,7 @@ JOBS = {
         "sample",
         {
             "polars": "chooses row numbers from the class column, then streams those rows out",
+            "spark": "sampleBy, whose counts are only about right",
             "arrow": "the floor: only decodes every column once, on as many threads",
         },
         lambda data, output: ["sample", data, "--fraction=0.01", "--stratify=label", "-o", output],
@@ -117,6 +120,7 @@ JOBS = {
         {
             "sklearn": "loads the table into one matrix",
             "incremental": "scikit-learn's IncrementalPCA, which is approximate",
+            "spark": "MLlib's PCA",
             "arrow": "the floor: only decodes every column once, on as many threads",
         },
         lambda data, output: ["run", str(RECIPE.with_name("pca.toml")), data],
@@ -191,7 +195,7 @@ JOBS = {
         "Frequent itemsets at 0.1%",
         "dat",
         "itemsets",
-        {"fpgrowth": "pyfim, with every basket in memory", "eclat": "the same"},
+        {"fpgrowth": "pyfim, with every basket in memory", "eclat": "the same", "spark": "MLlib's FPGrowth"},
         lambda data, output: ["frequent-itemsets", data, "--min-support=0.001", "-o", output],
         "retail",
         2_000_000,

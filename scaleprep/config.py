@@ -21,7 +21,7 @@ LATE_BYTES = 40 * MB
 FIXED_BYTES = LOADED_BYTES + LATE_BYTES
 BLOCKS_PER_THREAD = 8
 """A block, the copies that operations make of it, and a row group on its way out."""
-LEAST_WORKING_BYTES = LATE_BYTES + BLOCKS_PER_THREAD * _LEAST_BLOCK_BYTES
+LEAST_WORKING_BYTES = BLOCKS_PER_THREAD * _LEAST_BLOCK_BYTES
 _LEAST_MEMORY = 300_000_000
 _WORKER_SHARE = 0.7
 """Dask's workers spill at this share of their limit, and pause soon after."""

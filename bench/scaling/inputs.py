@@ -79,3 +79,13 @@ def _once(path: Path, fill: Callable[[Path], None]) -> Path:
         fill(unfinished)
         unfinished.rename(path)
     return path
+
+
+def keyed(root: Path, rows: int) -> Path:
+    """A row for each value of the mixed table's first column."""
+
+    def write(folder: Path) -> None:
+        keys = np.unique(pq.read_table(mixed(root, rows), columns=["x0"])["x0"].to_numpy())
+        pq.write_table(pa.table({"x0": keys, "rank": np.arange(len(keys))}), folder / "0.parquet")
+
+    return _once(root / f"keyed-{rows}", write)

@@ -68,7 +68,7 @@ def applies() -> bool:
 def require(need: Need) -> None:
     """Refuse what would not fit even on one thread with the smallest blocks."""
     budget = config.current().memory
-    least = config.LOADED_BYTES + need.shared + need.size
+    least = config.FIXED_BYTES + need.shared + need.size
     if budget is None or not applies() or least <= budget:
         return
     enough = -(-(least + config.LEAST_WORKING_BYTES) // _ADVICE_STEP) * _ADVICE_STEP

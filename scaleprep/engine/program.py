@@ -137,8 +137,10 @@ def _repeated(
     step = limit.rows_at(weight / max(len(block), 1))
     for start in range(0, max(total, 1), step):
         stop_if_cancelled()
-        places = np.arange(start, min(start + step, total))
-        positions = ends.searchsorted(places, "right")
+        stop = min(start + step, total)
+        first, last = ends.searchsorted([start, stop - 1], "right").tolist()
+        copies = np.diff(np.minimum(ends[first : last + 1], stop), prepend=start)
+        places, positions = np.arange(start, stop), np.repeat(first + np.arange(len(copies)), copies)
         part = block.take(positions)
         part.columns.update({name: values[start : start + step] for name, values in made.items()})
         if part.origin is not None:

@@ -153,8 +153,8 @@ def _pieces(metadata: pq.FileMetaData, piece_bytes: int) -> Iterator[tuple[Any, 
         edges.append(edges[-1] + group.num_rows)
         sizes.append(max(group.total_byte_size, 4 * group.num_rows * metadata.num_columns))
         largest = max(largest, group.total_byte_size)
-    # A page is held both as it is stored and decompressed.
-    column_bytes = min(2 * largest // columns, _PAGES) + min(largest // columns, _BUFFER)
+    # A page is held both as it is stored and decompressed, and the allocator rounds up.
+    column_bytes = min(2 * largest // columns, _PAGES) * 6 // 5
     for bundle in bundled(range(len(sizes)), sizes, piece_bytes):
         first, stop = bundle[0], bundle[-1] + 1
         own = tuple(edges[first : stop + 1])
