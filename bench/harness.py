@@ -69,7 +69,9 @@ def compare(job: Job, name: str, runs: dict[str, list[Run]], data: Path, outputs
         return ""
     answer, ours = (json.loads(runs[who][-1].printed)["answer"] for who in (name, OURS))
     if job.function == "quantiles":
-        return elsewhere("checks", "quantiles", answer, data, bounded=name not in ("duckdb", "spark"))
+        return elsewhere(
+            "checks", "quantiles", answer, data, bounded=name not in ("duckdb", "spark")
+        )
     if job.function == "condense":
         return elsewhere("checks", "inertia", answer, data)
     if job.function == "itemsets":

@@ -195,7 +195,11 @@ JOBS = {
         "Frequent itemsets at 0.1%",
         "dat",
         "itemsets",
-        {"fpgrowth": "pyfim, with every basket in memory", "eclat": "the same", "spark": "MLlib's FPGrowth"},
+        {
+            "fpgrowth": "pyfim, with every basket in memory",
+            "eclat": "the same",
+            "spark": "MLlib's FPGrowth",
+        },
         lambda data, output: ["frequent-itemsets", data, "--min-support=0.001", "-o", output],
         "retail",
         2_000_000,

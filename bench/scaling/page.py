@@ -105,7 +105,11 @@ def _costs(records: list[dict]) -> str:
         for one in passes
     )
     projected = (
-        [one["name"], f"{one['tasks']:,}", *map(_s, [*one["limits"].values(), one["tail"], one["total"]])]
+        [
+            one["name"],
+            f"{one['tasks']:,}",
+            *map(_s, [*one["limits"].values(), one["tail"], one["total"]]),
+        ]
         for one in passes
     )
     limits = {max(one["limits"], key=one["limits"].get) for one in passes}
@@ -117,8 +121,8 @@ def _costs(records: list[dict]) -> str:
                 ["Projected", "Tasks", "Processors", "Storage", "Scheduler", "Last merges", "Pass"],
                 projected,
             ),
-            f"The projection is **{sum(one['total'] for one in passes):,.0f} s** in all, limited by "
-            f"the {' and the '.join(sorted(limits))}.",
+            f"The projection is **{sum(one['total'] for one in passes):,.0f} s** in all, "
+            f"limited by the {' and the '.join(sorted(limits))}.",
         ]
     )
 

@@ -35,7 +35,11 @@ class Bench:
         return self.folder / f"output-{os.getpid()}"
 
     def on_mixed(self, rows: int) -> dict:
-        return {"data": self.mixed(rows), "tiny": self.table("mixed", 20_000), "output": self.output}
+        return {
+            "data": self.mixed(rows),
+            "tiny": self.table("mixed", 20_000),
+            "output": self.output,
+        }
 
 
 def rows(bench: Bench) -> Iterator[dict]:
@@ -62,8 +66,7 @@ def workers(bench: Bench) -> Iterator[dict]:
         record = {"job": job, "rows": count // bench.shrink}
         for n in counts:
             yield record | {"on": "threads", "workers": n} | measured("timed", workers=n, **options)
-        with cluster(counts[-1]) as address:
-            found = measured("timed", scheduler=address, **options)
+        found = measured("timed", scheduler="local", workers=counts[-1], **options)
         yield record | {"on": "processes", "workers": counts[-1]} | found
 
 
@@ -116,7 +119,12 @@ def _commands(bench: Bench) -> dict[str, list]:
         "Quantiles": ["quantiles", mixed, "--q=0.1,0.5,0.9"],
         "Profile": ["profile", mixed],
         "The pipeline": ["run", RECIPE, mixed, *out],
-        "The pipeline from CSV": ["run", RECIPE, bench.table("standard", "mixed", count, "csv"), *out],
+        "The pipeline from CSV": [
+            "run",
+            RECIPE,
+            bench.table("standard", "mixed", count, "csv"),
+            *out,
+        ],
         "Stratified sample": ["sample", mixed, "--fraction=0.01", "--stratify=label", *out],
         "Shuffle": ["shuffle", mixed, *out],
         "Deduplicate": ["deduplicate", mixed, *out],

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import scaleprep as sp
 from bench.entrants import with_scaleprep
-from bench.jobs import RECIPE
 from scaleprep.engine import graphs
+from scaleprep.engine.connection import connect
 from scaleprep.formats import source
 
 
@@ -119,10 +119,10 @@ def scheduling(tasks):
 def main():
     options = json.loads(sys.argv[2])
     with ExitStack() as stack:
-        if address := options.pop("scheduler", None):
-            stack.enter_context(import_module("distributed").Client(address))
         settings = {name: options.pop(name, None) for name in ("workers", "memory")}
         stack.enter_context(sp.settings(**settings))
+        if address := options.pop("scheduler", None):
+            stack.enter_context(connect(address))
         print(json.dumps(globals()[sys.argv[1]](**options)))
 
 

@@ -140,7 +140,10 @@ def _repeated(
         stop = min(start + step, total)
         first, last = ends.searchsorted([start, stop - 1], "right").tolist()
         copies = np.diff(np.minimum(ends[first : last + 1], stop), prepend=start)
-        places, positions = np.arange(start, stop), np.repeat(first + np.arange(len(copies)), copies)
+        places, positions = (
+            np.arange(start, stop),
+            np.repeat(first + np.arange(len(copies)), copies),
+        )
         part = block.take(positions)
         part.columns.update({name: values[start : start + step] for name, values in made.items()})
         if part.origin is not None:

@@ -114,14 +114,6 @@ def open_files(files: Sequence[File], run: RunTasks) -> list[Source]:
         step = max(_FOOTERS_HERE, len(files) // _FOOTER_TASKS)
         shares = [files[start : start + step] for start in range(0, len(files), step)]
         footers = list(chain.from_iterable(run(read, shares, "Reading footers")))
-    return _sources(files, footers)
-
-
-def open_file(file: File, total_size: int) -> Source:
-    return _sources([file], _footers(task_size(total_size), [file]))[0]
-
-
-def _sources(files: Sequence[File], footers: list[_Footer]) -> list[Source]:
     sources, last = [], None
     for file, (stored, fields) in zip(files, footers, strict=True):
         if stored is not last:
@@ -137,7 +129,7 @@ def _footers(piece_bytes: int, files: Sequence[File]) -> list[_Footer]:
     footers: list[_Footer] = []
     last, last_notes = None, None
     for file in files:
-        with file.open() as stream:
+        with file.open(checked=False) as stream:  # A change is met when its rows are read.
             reader = _reader(stream)
             stored, metadata = reader.schema_arrow, reader.metadata
         notes = list(map((stored.metadata or {}).get, (KINDS_KEY, FOLDERS_KEY)))

@@ -41,7 +41,9 @@ def test_columns_that_do_not_fit_together_are_summarised_apart(wide):
     assert set(found["count"].to_pylist()) == {280_000}
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows a peak that is the child's own")
+@pytest.mark.skipif(
+    sys.platform != "linux", reason="only Linux shows a peak that is the child's own"
+)
 def test_the_advised_budget_is_kept(wide, tmp_path):
     script = (
         "import sys, scaleprep as sp\n"
