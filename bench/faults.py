@@ -7,6 +7,7 @@ command has been resumed, exactly that of an undisturbed run, with nothing else 
 
 import argparse
 import errno
+import io
 import itertools
 import logging
 import multiprocessing
@@ -57,7 +58,14 @@ use = "scale"
 """
 ROWS, FILES = 24_000, 6
 OLD = pa.table({"old": [1, 2, 3]})
-_LOADED = ["bench.faults", "scaleprep.recipe", "scaleprep.sampling", "s3fs", "distributed"]
+_LOADED = [
+    "scaleprep.cli",
+    "pyarrow.dataset",
+    "scaleprep.recipe",
+    "scaleprep.sampling",
+    "s3fs",
+    "distributed",
+]
 _CHANGES = {"put_object", "copy_object", "delete_object", "complete_multipart_upload"}
 
 
@@ -112,7 +120,7 @@ def _command(arguments, s3_options, folder, fault, moment, most_bytes, events):
     trap.fault, trap.moment = fault, moment
     if most_bytes:
         resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
-    sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+    sys.stdout = io.StringIO()
     sys.stderr = sys.stdout if fault else sys.stderr
     status = cli.run(arguments)
     events.value = next(trap.events)

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
 import scaleprep
-from scaleprep.errors import InputChanged, listing
+from scaleprep.errors import InputChanged, NoSpace, listing
 from scaleprep.formats.leftovers import held
 from scaleprep.formats.shelf import Shelf
 
@@ -86,7 +86,8 @@ class Progress:
             given = self._manifest.given.items()
             self._manifest.given = {at: one for at, one in given if at[1] < self._met[at[0]]}
         self._manifest.published[path] = output
-        self._save()
+        with suppress(NoSpace):  # That must not come between two outputs that are both ready.
+            self._save()
 
     def begin(self) -> None:
         if not self.begun:
