@@ -155,6 +155,8 @@ class Running:
     """Keep the job under this much memory, such as 2GB."""
     progress: Annotated[bool | None, Parameter(negative="--no-progress")] = None
     """Draw progress bars. The default is to draw them on a terminal."""
+    cache: str | None = None
+    """Keep each file's summaries in this folder, and read only new or changed files."""
     log: bool = False
     """Print timed lines on standard error, in place of progress bars."""
     record: str | None = None
@@ -177,6 +179,10 @@ class Running:
                 from scaleprep.engine.connection import connect
 
                 stack.enter_context(connect(self.scheduler, tls=self.tls, wait=self.wait))
+            if self.cache is not None:
+                from scaleprep.engine.keeping import cached
+
+                stack.enter_context(cached(self.cache))
             yield
             if run := RECORDING.get():
                 run.count()  # While the cluster is still there to do it.

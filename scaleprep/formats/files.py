@@ -16,11 +16,11 @@ from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
 from scaleprep.errors import InputChanged, ScaleprepError, public_urls, unknown
+from scaleprep.formats.markers import standing
 
 PathLike = str | os.PathLike[str]
 _Facts = tuple[int, object]
 """A file's size and stamp."""
-UNFINISHED = "_UNFINISHED"
 FORMATS = {
     ".parquet": "parquet",
     ".parq": "parquet",
@@ -45,7 +45,6 @@ COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
 _SIGNATURES = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 SEPARATOR_OF = {".tsv": "\t", ".tab": "\t", ".psv": "|"}
 _STORE_LIBRARIES = ("aiohttp", "aiobotocore", "botocore", "azure", "gcsfs", "ftplib", "paramiko")
-"""Their errors are not OSErrors, and may quote a whole URL."""
 _NOTES = re.compile(
     r".*\.(md|ya?ml|toml|ini|html|pdf|crc|md5|sha\d+|log|py|scaleprep)|(readme|licen[sc]e)(\.txt)?"
 )
@@ -74,6 +73,11 @@ def locate(path: PathLike) -> tuple[AbstractFileSystem, str]:
     except Exception as error:  # Some connect at once, and each library has errors of its own.
         raise ScaleprepError(f"Cannot open {given}: {error}") from None
     return system, located
+
+
+def is_store_error(error: Exception) -> bool:
+    """These libraries' errors are not OSErrors, and may quote a whole URL."""
+    return type(error).__module__.startswith(_STORE_LIBRARIES)
 
 
 def label(system: AbstractFileSystem, path: str) -> str:
@@ -141,7 +145,7 @@ class File:
                 "corrupt, so copy it again; or it is in another format, which format= can name."
             ) from None
         except Exception as error:
-            if not type(error).__module__.startswith(_STORE_LIBRARIES):
+            if not is_store_error(error):
                 raise
             raise ScaleprepError(f"{self} cannot be read: {error}.") from None
         if checked:
@@ -209,9 +213,7 @@ def _list(system: AbstractFileSystem, path: str) -> tuple[str, dict[str, _Facts]
             paths = {file for file in paths if suffixes(file)[0] != ".json"}  # Notes on the rest.
         if not paths:
             raise ScaleprepError(f"{name} holds or matches no data files. Check the path.")
-        for folder in {root, *map(posixpath.dirname, paths)}:
-            if system.exists(f"{folder}/{UNFINISHED}"):
-                raise ScaleprepError(f"{label(system, folder)} was never finished. Write it again.")
+        paths = standing(system, root, paths, name)
         found = {p: facts.get(p) or _facts(system, p) for p in sorted(paths, key=_natural)}
         # Spark and Hive leave an empty part for a task with no rows.
         return root, {p: one for p, one in found.items() if one[0] or not is_part(p)} or found
