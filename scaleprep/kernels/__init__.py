@@ -7,10 +7,11 @@ Call kernels from plain functions, never as Dask tasks:
 a jitted function pickles by value and would compile again on every worker.
 """
 
+import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
@@ -79,9 +80,15 @@ def _compile(function: Callable[P, R], signature: str) -> Callable[P, R]:
     arguments = tuple(_argument_type(word) for word in signature.split())
     _load_if_cached(dispatcher, arguments)
     if not dispatcher.overloads:
+        _announce()
         dispatcher.compile(arguments)
     dispatcher.disable_compile()
     return cast(Callable[P, R], dispatcher)
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("scaleprep").warning("Compiling the loops that this job needs, for reuse.")
 
 
 def _load_if_cached(dispatcher: Any, arguments: tuple[Any, ...]) -> None:

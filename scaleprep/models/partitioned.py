@@ -12,6 +12,7 @@ from scaleprep import arrays, hashing
 from scaleprep.arrays import Numbers
 from scaleprep.block import Block
 from scaleprep.engine.buckets import only_table, scattered
+from scaleprep.engine.budget import Need
 from scaleprep.engine.graphs import Graph
 from scaleprep.engine.plan import Plan
 from scaleprep.formats.memory import whole
@@ -31,6 +32,7 @@ _MOST_HELD_OUT = 20_000
 _HELD_OUT_SHARES = 1 << 23
 _NEGLIGIBLE = 0.02
 _LEAST_TO_HOLD_OUT = 10
+_BYTES_PER_CELL, _LIBRARY_BYTES = 20, 120 << 20
 _CELLS_AT_ONCE = 1 << 21
 _Drawn = tuple[Numbers, Numbers, Numbers]
 
@@ -157,10 +159,13 @@ class _Deal:
     def tested(self, member: Any, held_out: _Drawn) -> tuple[Floats, Numbers]:
         return self.method.probabilities(member, held_out[0]), held_out[1]
 
-    def run(self, plan: Plan) -> tuple[list[Any], Floats, Numbers]:
+    def run(self, plan: Plan, rows: int) -> tuple[list[Any], Floats, Numbers]:
         """The members, their probabilities for rows they had not seen, and those rows' classes."""
         dealt, graph = scattered(plan, self.route, self.members + 1, Schema([])), Graph()
         *draws, spare = graph.over("draw", self.rows, dealt, [[one] for one in dealt.source.pieces])
+        # The learner's library, and its own copies of a member's rows.
+        own_copies = _BYTES_PER_CELL * rows * self.method.width
+        graph.needs(Need(own_copies, "Training", "lower member_rows", shared=_LIBRARY_BYTES))
         trainer, tester = graph.share(self.trained), graph.share(self.tested)
         fits = [
             [graph.call("train", trainer, index, own, again) for index, own in enumerate(draws)]
@@ -196,10 +201,11 @@ def train(
     held_out = np.where(classes.counts < _LEAST_TO_HOLD_OUT, 0, share)
     method = replace(method, corrections=arcs.min() / arcs)
     deal = _Deal(method, classes, members, arcs, held_out, share > 1.01 * _NEGLIGIBLE, salt)
-    fitted, shares, labels = deal.run(plan)
+    rows = round(float(arcs @ classes.counts))
+    fitted, shares, labels = deal.run(plan, rows)
     figures = {
         "members": members,
-        "member_rows": round(float(arcs @ classes.counts)),
+        "member_rows": rows,
         "held_out_rows": len(labels),
         "held_out_accuracy": held_out_accuracy(combine, shares, labels),
     }

@@ -6,6 +6,7 @@ reader tell the text "?" from a missing value.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from io import BytesIO
 
 import numpy as np
 import pyarrow as pa
@@ -25,30 +26,39 @@ def _text(value: str) -> pa.Scalar:
     return arrays.single(value)[0]
 
 
-def _joined(
-    parts: Sequence[pa.Array | pa.Scalar], separator: str, nulls: str = "replace"
-) -> pa.Array:
-    return pc.binary_join_element_wise(*parts, _text(separator), null_handling=nulls)
+def _joined(*parts: pa.Array | pa.Scalar) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, _text(""), null_handling="replace")
+
+
+def _writable(values: pa.Array) -> pa.Array:
+    """Floats and integers as they are, with NaN missing, and anything else as text."""
+    values = arrays.decoded(values)
+    if pa.types.is_floating(values.type):
+        values = values.cast(pa.float32()) if values.type == pa.float16() else values
+        numbers = arrays.view(values)
+        if arrays.has_nan(numbers):
+            return arrays.wrap(numbers, pc.invert(arrays.is_missing(values)).buffers()[1])
+        return values
+    return values if pa.types.is_integer(values.type) else values.cast(pa.string())
 
 
 def _as_strings(values: pa.Array) -> pa.Array:
-    """Numbers, times and truth values as text, with NaN missing and floats still floats."""
-    values = arrays.decoded(values)
-    text = values.cast(pa.string())
-    if not pa.types.is_floating(values.type):
-        return text
-    numbers = arrays.floats(values)
-    whole = np.isfinite(numbers) & (numbers == np.floor(numbers))
-    if whole.any():
-        bare = pc.and_not(arrays.wrap(whole), pc.match_substring(text, "e"))
-        text = pc.if_else(bare, _joined([text, _text(".0")], ""), text)
-    return pc.if_else(arrays.wrap(np.isnan(numbers)), pa.nulls(1, pa.string())[0], text)
+    """As `_write_rows` would spell them."""
+    import polars as pl
+
+    return pl.Series(values).cast(pl.String).to_arrow().cast(pa.string())
 
 
-def _write_lines(lines: pa.Array, sink: pa.NativeFile) -> None:
-    lines = _joined([lines, _text("\n")], "")
-    offsets = np.frombuffer(lines.buffers()[1], np.int32, len(lines) + 1)
-    sink.write(lines.buffers()[2].slice(0, offsets[-1]))
+def _write_rows(cells: Sequence[pa.Array], separator: str, gap: str, sink: pa.NativeFile) -> None:
+    """Polars spells floats five times as fast as Arrow. Text has been quoted already."""
+    import polars as pl
+
+    frame = pl.DataFrame(pa.table(cells, names=list(map(str, range(len(cells))))))
+    lines = BytesIO()
+    frame.write_csv(
+        lines, include_header=False, separator=separator, null_value=gap, quote_style="never"
+    )
+    sink.write(lines.getbuffer())
 
 
 def _in_slices(blocks: Iterable[Block]) -> Iterable[Block]:
@@ -79,12 +89,13 @@ class Csv:
             cells = [self._cells(block[name], name in self.as_text) for name in self.schema]
             if all(column.null_count for column in cells):
                 empty = np.logical_and.reduce([arrays.flags(column.is_null()) for column in cells])
-                cells[at] = pc.if_else(arrays.wrap(empty), _text(mark), cells[at])
-            _write_lines(_joined(cells, self.separator), sink)
+                if empty.any():
+                    cells[at] = pc.if_else(arrays.wrap(empty), _text(mark), _as_strings(cells[at]))
+            _write_rows(cells, self.separator, "", sink)
 
     def _cells(self, values: pa.Array, always_quoted: bool) -> pa.Array:
         if not is_text(values.type):
-            return _as_strings(values)
+            return _writable(values)
         if pa.types.is_dictionary(values.type) and len(values.dictionary) < len(values):
             return self._cells(values.dictionary, always_quoted).take(values.indices)
         text = values.cast(pa.string())
@@ -95,7 +106,7 @@ def _quoted(text: pa.Array, regardless: Mask) -> pa.Array:
     needed = pc.or_(pc.match_substring_regex(text, NEEDS_QUOTES), arrays.wrap(regardless))
     if not needed.true_count:
         return text
-    quoted = _joined([_text('"'), pc.replace_substring(text, '"', '""'), _text('"')], "")
+    quoted = _joined(_text('"'), pc.replace_substring(text, '"', '""'), _text('"'))
     return pc.if_else(needed, quoted, text)
 
 
@@ -141,31 +152,36 @@ class Arff:
 
     def write(self, blocks: Iterable[Block], sink: pa.NativeFile) -> None:
         for block in _in_slices(blocks):
-            cells = [pc.fill_null(self._cells(block[name]), _text("?")) for name in self.schema]
-            _write_lines(self._sparse(cells) if self.sparse else _joined(cells, ","), sink)
+            cells = [self._cells(block[name]) for name in self.schema]
+            _write_rows([self._sparse(cells)] if self.sparse else cells, ",", "?", sink)
 
     def _cells(self, values: pa.Array) -> pa.Array:
         if pa.types.is_timestamp(values.type) and values.type.tz:
             values = values.cast(pa.timestamp(values.type.unit, "UTC"))
-        text = _as_strings(values)
-        if pa.types.is_floating(values.type):
-            return pc.replace_substring(text, "inf", "Infinity")
-        return text if kind_of(values.type) in ("numeric", "boolean") else _arff_quoted(text)
+        cells = _writable(values)
+        if pa.types.is_floating(cells.type) and np.isinf(arrays.view(cells)).any():
+            return pc.replace_substring(_as_strings(cells), "inf", "Infinity")
+        return (
+            cells
+            if kind_of(value_type(values.type)) in ("numeric", "boolean")
+            else _arff_quoted(cells)
+        )
 
     def _sparse(self, cells: list[pa.Array]) -> pa.Array:
         stated = []
-        for index, (column, text) in enumerate(zip(self.schema.values(), cells, strict=True)):
+        for index, (column, own) in enumerate(zip(self.schema.values(), cells, strict=True)):
+            text = pc.fill_null(_as_strings(own), _text("?"))
             declaration = self._declaration(
                 replace(column, levels=column.levels and column.levels[:1])
             )
             zeros = ["0", "0.0"] if declaration == "numeric" else []
             if declaration.startswith("{"):
                 zeros = [declaration[1:-1]] if column.levels else ["false"]
-            entry = _joined([_text(f",{index} "), text], "")
+            entry = _joined(_text(f",{index} "), text)
             stated.append(
                 pc.if_else(pc.is_in(text, value_set=arrays.strings(zeros)), _text(""), entry)
             )
-        return _joined([_text("{"), pc.ascii_ltrim(_joined(stated, ""), ","), _text("}")], "")
+        return _joined(_text("{"), pc.ascii_ltrim(_joined(*stated), ","), _text("}"))
 
 
 def _arff_quoted(text: pa.Array) -> pa.Array:
@@ -175,7 +191,7 @@ def _arff_quoted(text: pa.Array) -> pa.Array:
     escaped = text
     for character, escape in _ARFF_ESCAPES.items():
         escaped = pc.replace_substring(escaped, character, escape)
-    return pc.if_else(needed, _joined([_text("'"), escaped, _text("'")], ""), text)
+    return pc.if_else(needed, _joined(_text("'"), escaped, _text("'")), text)
 
 
 def _arff_words(words: Sequence[str]) -> list[str]:
