@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
@@ -10,10 +9,10 @@ import pyarrow as pa
 from numpy.typing import DTypeLike
 
 from scaleprep.config import size_in_bytes
-from scaleprep.engine import frames, graphs, keeping, planner
+from scaleprep.engine import frames, graphs, journal, keeping, planner
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.shuffle import shuffled
-from scaleprep.engine.write import write
+from scaleprep.engine.write import Output, write
 from scaleprep.errors import ScaleprepError, unknown
 from scaleprep.formats import memory
 from scaleprep.formats.files import File, PathLike, find
@@ -76,11 +75,13 @@ class Dataset:
 
     @property
     def _plan(self) -> Plan:
+        journal.note_input(self._reader)
         return self._derived or self._reader.plan
 
     @property
     def _names(self) -> list[str]:
         """The names alone, which cost no pass over text."""
+        journal.note_input(self._reader)
         return self._derived.schema.names if self._derived else self._reader.names
 
     def __repr__(self) -> str:
@@ -240,10 +241,13 @@ class Dataset:
             raise ScaleprepError(f"{path} is one file. To write several, give a folder's path.")
         if sparse and shape.format != "arff":
             raise ScaleprepError("Only ARFF can be sparse. Write a file that ends in .arff.")
-        self._expect()
         require_columns(shape.partition_by, self._names)
-        with self._destination(path, shape.is_folder, overwrite).staged() as staging:
-            return write(self._plan, staging, shape)
+        return write([self._output(path, shape, overwrite)])[0]
+
+    def _output(self, path: PathLike, shape: Shape, overwrite: bool) -> Output:
+        self._expect()
+        destination = self._destination(path, shape.is_folder, overwrite)
+        return self._plan, destination, shape
 
     def _expect(self) -> None:
         """Refuse to continue a job that was begun on other data."""
@@ -257,16 +261,8 @@ class Dataset:
 
 def write_together(tables: Sequence[Dataset], paths: Sequence[str], overwrite: bool) -> list[int]:
     """No output appears until all are written: a new training set beside an old test set leaks."""
-    counts = []
-    with ExitStack() as stack:
-        for data, path in zip(tables, paths, strict=True):
-            data._expect()
-            shape = Shape.of(path)
-            staging = stack.enter_context(
-                data._destination(path, shape.is_folder, overwrite).staged()
-            )
-            counts.append(write(data._plan, staging, shape))
-    return counts
+    pairs = zip(tables, paths, strict=True)
+    return write([data._output(path, Shape.of(path), overwrite) for data, path in pairs])
 
 
 def read(

@@ -59,8 +59,11 @@ class Recipe:
                 "the data."
             )
         text = Text.of(file, None).head(MOST_BYTES).decode("utf-8-sig", "replace")
+        # A message's name for a web address lacks the password that its neighbours need too.
+        on_web = file.path.startswith(("http://", "https://"))
+        folder = posixpath.dirname(file.path.split("?")[0] if on_web else str(file))
         try:
-            return cls.parse(text, inputs=inputs, folder=posixpath.dirname(str(file)))
+            return cls.parse(text, inputs=inputs, folder=folder)
         except ScaleprepError as error:
             raise ScaleprepError(f"In {file}: {error}") from None
 

@@ -162,7 +162,7 @@ def explain(
 def demo(
     *, output: OptionalOutput = None, rows: int = 3_000_000, running: Running = RUNNING
 ) -> None:
-    """Make a dirty table, and clean it with a recipe.
+    """Make a dirty table, clean it with a recipe, and write a report to open.
 
     Args:
         output: A new folder for everything. The default is scaleprep-demo.
@@ -193,4 +193,10 @@ def demo(
     print(
         f"\nThat took {time.perf_counter() - started:.1f} s. The first run also compiles its loops."
     )
+    report, learned = folder / "report.html", folder / "pipeline.html"
+    with running.applied():
+        sp.profile(raw, target="returned").write(report)
+    sp.load(saved).write_report(learned)
     print(f"Next: scaleprep statistics {shlex.quote(ready)} --by returned")
+    print(f"\nWhat each step learned: {learned.resolve().as_uri()}")
+    print(f"Open the report on the dirty table: {report.resolve().as_uri()}")

@@ -161,9 +161,12 @@ def progress_beside(output: str | None, resume: bool) -> AbstractContextManager[
 
 def check_output(dataset: "Dataset", output: str, overwrite: bool) -> "Destination":
     """Refuse a path before the work whose result would go there."""
+    from scaleprep.engine.scheduler import require_shared
     from scaleprep.formats.sinks import Shape
 
-    return dataset._destination(output, Shape.of(output).is_folder, overwrite)
+    destination = dataset._destination(output, Shape.of(output).is_folder, overwrite)
+    require_shared(destination.system, destination.path)
+    return destination
 
 
 @app.command

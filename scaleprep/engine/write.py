@@ -1,18 +1,19 @@
 """Writing a plan's rows: the workers write, and the driver makes the result appear."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
 
-from scaleprep.engine import keeping
+from scaleprep.engine import journal, keeping, scheduler
 from scaleprep.engine.graphs import Graph, program_for, run_tasks, runs_of, stream
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.planner import learn
 from scaleprep.engine.program import Program
 from scaleprep.formats import progress
-from scaleprep.formats.output import Made, Staging
+from scaleprep.formats.output import Destination, Made, Staging
 from scaleprep.formats.sinks import Shape, Sink
 from scaleprep.formats.source import Piece, task_size
 from scaleprep.formats.text.writers import passes_for_values
@@ -25,8 +26,23 @@ _Receipt = tuple[int, Made]
 """The rows that a task wrote, and their files."""
 
 
-def write(plan: Plan, staging: Staging, shape: Shape) -> int:
-    """Write every row, and return how many there were."""
+Output = tuple[Plan, Destination, Shape]
+
+
+def write(outputs: Sequence[Output]) -> list[int]:
+    """Write every row of each table before any appears, and return how many there were."""
+    for _, destination, _ in outputs:
+        scheduler.require_shared(destination.system, destination.path)
+    with ExitStack() as stack:
+        counts = [
+            _built(plan, stack.enter_context(to.staged()), shape) for plan, to, shape in outputs
+        ]
+    for (plan, destination, _), rows in zip(outputs, counts, strict=True):
+        journal.note_output(destination, rows, len(plan.schema))
+    return counts
+
+
+def _built(plan: Plan, staging: Staging, shape: Shape) -> int:
     program = program_for(plan)
     schema = _with_levels(plan) if shape.format == "arff" else plan.schema
     inside = Schema(column for column in schema.values() if column.name not in shape.partition_by)

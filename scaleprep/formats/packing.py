@@ -127,7 +127,7 @@ class StatePacker(Packer):
         # An attribute that is neither a field nor a cached property would be lost.
         if any(
             name not in kind.__dataclass_fields__ and not hasattr(kind, name)
-            for name in vars(value)
+            for name in getattr(value, "__dict__", ())
         ):
             raise Unpackable(kind)
         held = [self.encoded(getattr(value, field.name)) for field in fields(kind)]
@@ -163,7 +163,8 @@ class StatePacker(Packer):
                 kind = _own_class(module, name)
                 names = [field.name for field in fields(kind)]
                 made = object.__new__(kind)
-                vars(made).update(zip(names, self.decoded(held), strict=True))
+                for name, one in zip(names, self.decoded(held), strict=True):
+                    object.__setattr__(made, name, one)
                 return made
         return super().decoded(value)
 

@@ -11,7 +11,7 @@ from uuid import uuid4
 import scaleprep
 from scaleprep.errors import InputChanged, NoSpace, listing
 from scaleprep.formats.leftovers import held
-from scaleprep.formats.shelf import Shelf
+from scaleprep.formats.shelf import Shelf, writing
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ class Progress:
         self.shelf, self.resume, self._locks = shelf, resume, locks
         self._met: Counter[str] = Counter()
         self.begun = False
-        found = shelf.get("job") if resume else None
+        with writing(shelf):
+            found = shelf.get("job") if resume else None
         self.continues = isinstance(found, _Manifest)
         self._manifest = found if isinstance(found, _Manifest) else _Manifest()
         self.earlier = dict(self._manifest.published)
@@ -121,4 +122,5 @@ def tracked(shelf: Shelf, resume: bool) -> Iterator[None]:
         finished = True
     finally:
         if progress and progress.begun and (finished or not resume):
-            shelf.remove()
+            with writing(shelf):
+                shelf.remove()

@@ -14,7 +14,7 @@ import pyarrow as pa
 from fsspec import AbstractFileSystem
 
 from scaleprep.errors import NoSpace, ScaleprepError
-from scaleprep.formats.files import label
+from scaleprep.formats.files import is_store_error, label
 from scaleprep.formats.packing import MALFORMED, StatePacker, Unpackable
 
 
@@ -23,8 +23,11 @@ def writing(what: object) -> Iterator[None]:
     """Say what could not be written."""
     try:
         yield
-    except OSError as error:
-        kind = NoSpace if error.errno in (ENOSPC, EDQUOT, EFBIG) else ScaleprepError
+    except Exception as error:
+        if not isinstance(error, OSError) and not is_store_error(error):
+            raise
+        full = getattr(error, "errno", None) in (ENOSPC, EDQUOT, EFBIG)
+        kind = NoSpace if full else ScaleprepError
         raise kind(
             f"Cannot write {what}: {error}. Check its permissions and the free space."
         ) from None
@@ -82,14 +85,8 @@ class Shelf:
         """Remove an entry, or the whole folder."""
         path = f"{self.folder}/{name}".rstrip("/")
         with suppress(OSError):
-            # `rm` would take a path with brackets for a glob on an object store.
-            if "file" in self.system.protocol:
-                self.system.rm(path, recursive=True)
-            else:
-                self.system.invalidate_cache()
-                for file in self.system.find(path):
-                    self.system.rm_file(file)
-                self.system.rmdir(path)
+            self.system.invalidate_cache()
+            self.system.rm(path, recursive=True)
 
 
 def _checksum(name: str, body: bytes) -> bytes:

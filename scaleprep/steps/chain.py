@@ -10,7 +10,6 @@ import pyarrow as pa
 from scaleprep import store
 from scaleprep.dataset import Data, Dataset, read
 from scaleprep.engine import keeping, planner
-from scaleprep.engine.graphs import readers_of
 from scaleprep.engine.numbering import numbered
 from scaleprep.engine.plan import Operation, Plan
 from scaleprep.engine.program import Program
@@ -21,7 +20,9 @@ from scaleprep.formats.source import Options
 from scaleprep.reading import Training
 from scaleprep.schema import Column, Schema, require_columns
 from scaleprep.selectors import column_name
+from scaleprep.steps import shuffling
 from scaleprep.steps.roles import Roles
+from scaleprep.steps.unseen import note_known_values
 from scaleprep.summaries import Learner
 from scaleprep.views import fits
 from scaleprep.views.terminal import Report
@@ -109,8 +110,10 @@ class Chain:
         stand_ins = [Operation((), (trained[name],), None) for name in absent]
         plan = plan.then(stand_ins)
         for link in self.links:
+            note_known_values(link, plan)
             columns = [accepted(link.step, plan.schema[name]) for name in link.columns]
             plan = plan.then(link.step.operations(columns, link.learned, training=False))
+            plan = shuffling.after(link.step, plan, link.learned)
         roles = self.roles
         unknown = {
             name
@@ -254,8 +257,8 @@ class Transformer(ABC):
         keeping.expect("recipe", steps | kinds | {"target": target, "keep": list(self._keep)})
         stages = self._stages(data, target)
         plan = numbered(data._plan) if any(step.random for step in self._steps) else data._plan
-        with readers_of(plan) as passes:
-            outcome = planner.fit(plan, [replace(stage, draws=plan.draws) for stage in stages])
+        drawn = [replace(stage, draws=plan.draws) for stage in stages]
+        outcome, passes = shuffling.fit(plan, drawn, [stage.step for stage in stages])
         # Only now is it known which of a joined table's names took a suffix.
         seen = [name for schema in (*outcome.inputs, outcome.plan.schema) for name in schema]
         require_columns([*self._keep, *([] if target is None else [target])], seen)
@@ -266,7 +269,7 @@ class Transformer(ABC):
         for stage, link in zip(stages, links, strict=True):
             stage.roles.check_consulted(link.step, link.step.consults(link.learned))
         training = _training(data, links, target)
-        self._adopt(Chain(links, training, target, len(passes), tuple(self._keep)))
+        self._adopt(Chain(links, training, target, passes, tuple(self._keep)))
         plan = outcome.plan.select(self._chain.roles.remaining(outcome.plan.schema))
         return data._with(plan, self._chain.carried, self._chain.files)
 

@@ -1,6 +1,5 @@
 """Incremental refits and resumed jobs read less, and give what a fresh run gives."""
 
-import os
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
@@ -234,7 +233,7 @@ def test_a_job_goes_on_from_its_passes_and_parts(days, writes, tmp_path, name):
     assert (prep.passes_, sorted(writes.tasks)) == (0, [0, 1, 2, 3])
     assert_same(tmp_path / name, prep.fit_transform(folder))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["days", "job", name]
-    assert not os.listdir(tmp_path / "job")
+    assert not list(tmp_path.glob("job/*"))
 
 
 def test_damaged_and_stray_parts_are_not_published(days, writes, tmp_path):
