@@ -59,11 +59,12 @@ def _write_orders(folder: Path, span: range) -> None:
 
     # Some prices were typed in cents, and some scales failed.
     price = (rng.lognormal(3.5, 0.5, size) * np.where(sometimes(0.004), 100, 1)).round(2)
-    weight = np.where(sometimes(0.001), np.inf, rng.gamma(4, 0.5, size))
+    items = rng.geometric(0.45, size)
+    weight = np.where(sometimes(0.001), np.inf, rng.gamma(4 * items, 0.25))
     table = {
         "order": arrays.wrap(np.arange(span.start, span.stop)),
         "age": arrays.wrap(np.where(sometimes(0.08), -1, 18 + rng.poisson(22, size))),
-        "items": arrays.wrap(rng.geometric(0.45, size)),
+        "items": arrays.wrap(items),
         "price": arrays.wrap(price, arrays.bitmap(~sometimes(0.05))),
         "weight": arrays.wrap(np.where(sometimes(0.03), np.nan, weight)),
         "region": pick(["north", "south", "unknown", "east", "west"]),

@@ -54,7 +54,6 @@ def compare(
         overwrite: Replace the output if it exists.
         json: Print JSON.
     """
-    from scaleprep import drift
     from scaleprep.views.reports import report_destination
 
     if (b is None) == (after is None):
@@ -65,7 +64,7 @@ def compare(
             report_destination(output, overwrite, [file for one in tables for file in one._files])
         if after is not None:
             tables.append(sp.load(after).transform(tables[0]))
-        report = drift.compare(
+        report = sp.compare(
             *tables,
             columns=None if after else split(reading.columns),
             ignore=split(ignore),

@@ -19,7 +19,7 @@ from scaleprep.summaries import Sketch, Tally
 LEAST_SHARE = 1e-4
 CATEGORY_BINS = 50
 _LISTED = 20
-_DRAWN = 8
+_DRAWN = 6
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -115,6 +115,17 @@ def of_categories(first: Tally, second: Tally) -> dict[str, Any]:
     if not (first.exact and second.exact):
         return figures | drawn | {"note": "It has too many values to tell which are new."}
     return figures | drawn | {"new": strangers(b, a), "vanished": strangers(a, b)}
+
+
+def alone(seen: Seen | None) -> dict[str, Any] | None:
+    """The distribution of a column that has nothing to be compared with."""
+    if seen and seen.sketch:
+        return {"histogram": outline([_comparable(seen, False)]), "clock": clock(seen.column.type)}
+    if seen and (tally := seen.tally):
+        shares = (tally.counts[:_DRAWN] / max(tally.rows - tally.missing, 1)).tolist()
+        pairs = zip(tally.values[:_DRAWN].to_pylist(), shares, strict=True)
+        return {"values": [{"value": _plain(value), "shares": [part]} for value, part in pairs]}
+    return None
 
 
 def _plain(value: Any) -> Any:

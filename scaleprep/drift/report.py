@@ -139,13 +139,13 @@ def _measured(name: str, a: Seen | None, b: Seen | None) -> dict[str, Any]:
         "missing": [one.missing / one.rows if one and one.rows else None for one in sides],
         "missing_p_value": None,
         "clock": None,
+        "apart": None,
         "note": next((one.column.doubt for one in sides if one and one.column.doubt), None),
     } | dict.fromkeys(_FIGURES)
-    if a is None or b is None:
-        return found
-    found["missing_p_value"] = chance.of_shares(a.missing, a.rows, b.missing, b.rows)
-    if found["change"] == "kind" or not (a.present and b.present):
-        return found
+    if a and b:
+        found["missing_p_value"] = chance.of_shares(a.missing, a.rows, b.missing, b.rows)
+    if not (a and a.present and b and b.present) or found["change"] == "kind":
+        return found | {"apart": [measures.alone(one) for one in sides]}
     if a.sketch and b.sketch:
         return found | measures.of_numbers(a, b) | {"clock": measures.clock(a.column.type)}
     if a.tally and b.tally and all(one.rows > one.missing for one in (a.tally, b.tally)):

@@ -77,13 +77,15 @@ def histogram(
     clock: str | None = None,
     open_ends: Sequence[bool] = (False, False),
     cuts: Iterable[float] = (),
+    style: str = "main",
 ) -> Plot:
     """One series, or two that are overlaid as shares. The edges are even."""
     spread, bars = edges[-1] - edges[0], len(edges) - 1
     shares = [[count / (sum(own) or 1) for count in own] for own in series]
     top = max(map(max, shares)) or 1
-    styles = ["c0"] if len(series) == 1 else ["before", "after"]
-    layers = [(s, _bars([one / top for one in own])) for s, own in zip(styles, shares, strict=True)]
+    first, *second = ([one / top for one in own] for own in shares)
+    layers = [("before" if second else style, _bars(first))]
+    layers += [("after", _steps(own)) for own in second]
     places = {round(bars * _place(cut, edges) / 10, 1) for cut in cuts if spread}
     if lines := "".join(f"M{x:g} 0V100" for x in sorted(places) if 0 <= x <= 10 * bars):
         layers.append(("cut", lines))
@@ -142,6 +144,10 @@ def _bars(heights: Sequence[float], floors: Sequence[float] | None = None) -> st
     )
 
 
+def _steps(heights: Sequence[float]) -> str:
+    return f"M0 100{''.join(f'V{100 - 100 * height:.1f}h10' for height in heights)}V100"
+
+
 def class_strip(
     labels: Sequence[str], classes: Sequence[str], counts: Sequence[Sequence[int]]
 ) -> Plot:
@@ -175,10 +181,11 @@ def class_legend(classes: Iterable[object]) -> list[tuple[str, str]]:
 
 
 def scree(shares: Sequence[float]) -> Plot:
-    """Each component's share of the variance as a bar, and their running total as a line."""
+    """Each component's share of the variance as a bar, the first at full height, and their sum."""
     totals, count = list(accumulate(shares)), len(shares)
+    heights = [one / (shares[0] or 1) for one in shares]
     line = "L".join(f"{10 * at + 5} {100 - 100 * total:.1f}" for at, total in enumerate(totals))
-    layers = [("rule", f"M0 0H{10 * count}M0 50H{10 * count}"), ("c0", _bars(shares))]
+    layers = [("rule", f"M0 0H{10 * count}M0 50H{10 * count}"), ("main", _bars(heights))]
     layers += [("trace", f"M{line}"), ("dots", f"M{line.replace('L', 'h0M')}h0")]
     ticks = [(100 * (at + 0.5) / count, f"pc{at + 1}") for at in range(0, count, -(-count // 6))]
     tips = [f"pc{at + 1}: {share(shares[at])}, in all {share(totals[at])}" for at in range(count)]

@@ -12,7 +12,7 @@ def page(comparison: dict[str, Any]) -> str:
     places = {one["name"]: at for at, one in enumerate(comparison["columns"])}
     cards = [
         one
-        | {"place": places[one["name"]], "chart": _chart(one), "medians": _medians(one)}
+        | {"place": places[one["name"]], "charts": _charts(one), "medians": _medians(one)}
         | {"remarks": comparisons.remarks(one)}
         for one in comparisons.worst_first(comparison)
     ]
@@ -20,18 +20,26 @@ def page(comparison: dict[str, Any]) -> str:
     return rendered("comparison", report=comparison, cards=cards, verdict=verdict)
 
 
-def _chart(column: dict[str, Any]) -> Plot | list[Bar]:
-    if drawn := column["histogram"]:
-        edges, counts = drawn["edges"], drawn["counts"]
-        return charts.histogram(edges, counts, clock=column["clock"], open_ends=drawn["open"])
-    values = column["values"] or []
+def _charts(column: dict[str, Any]) -> list[tuple[str, Plot | list[Bar]]]:
+    """One of both sides or, if they cannot be compared, one of each."""
+    if column["apart"] is None:
+        return [("", _chart(column, ["before", "main"]))]
+    sides = zip(("In a", "In b"), column["apart"], ("before", "main"), strict=True)
+    return [(title, _chart(own, [style])) for title, own, style in sides if own]
+
+
+def _chart(figures: dict[str, Any], styles: list[str]) -> Plot | list[Bar]:
+    if drawn := figures.get("histogram"):
+        options = {"clock": figures["clock"], "open_ends": drawn["open"], "style": styles[0]}
+        return charts.histogram(drawn["edges"], drawn["counts"], **options)
+    values = figures.get("values") or []
     top = max((max(one["shares"]) for one in values), default=1)
     return [
         Bar(
             label(one["value"]),
-            [("before", one["shares"][0] / top), ("c0", one["shares"][1] / top)],
+            [(style, part / top) for style, part in zip(styles, one["shares"], strict=True)],
             " → ".join(map(share, one["shares"])),
-            paired=True,
+            paired=len(styles) > 1,
         )
         for one in values
     ]

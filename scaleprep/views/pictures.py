@@ -53,7 +53,10 @@ def components(names: Sequence[str], shares: Floats, vectors: Floats) -> list[Pi
         f"{share(round(shares.sum(), 9))} of the variance is in {plural(len(shares), 'component')}."
     )
     kept += f" The first {_MOST_COMPONENTS} are drawn." * (len(shares) > _MOST_COMPONENTS)
-    legend = [("c0", "each component"), ("c1", "running total, up to 100%")]
+    legend = [
+        ("main", f"each, from {share(round(shares[0], 9))} down"),
+        ("c1", "running total, of 100%"),
+    ]
     some = f"The {len(heaviest)} heaviest of {len(names):,} columns" * (len(heaviest) < len(names))
     plot = charts.scree(shares[:_MOST_COMPONENTS].round(9).tolist())
     return [
@@ -67,11 +70,11 @@ def scores(ranking: Sequence[Mapping[str, Any]], kept: Collection[str] | None = 
     bars = [
         Bar(
             label(row["column"]) + (f" ({row['note']})" if row["note"] else ""),
-            [("c0" if kept is None or row["column"] in kept else "before", length)],
+            [("main" if kept is None or row["column"] in kept else "before", length)],
             number(row["score"]),
         )
         for row in ranking
         for length in [(row["score"] or 0) / top if top > 0 else 0]
     ]
-    legend = [] if kept is None else [("c0", "kept"), ("before", "dropped")]
+    legend = [] if kept is None else [("main", "kept"), ("before", "dropped")]
     return Picture("Scores", bars, legend=legend, wide=True)

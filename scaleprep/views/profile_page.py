@@ -11,6 +11,7 @@ from scaleprep.views.numerals import label, number, share
 from scaleprep.views.pages import rendered
 from scaleprep.views.profile_data import ColumnFigures, Finding, ProfileData
 from scaleprep.views.reports import framed
+from scaleprep.views.terminal import shown
 
 _MEASURES = {
     "spearman": "Spearman’s ρ",
@@ -30,16 +31,21 @@ def page(profile: ProfileData) -> str:
     pairs = [
         Bar(
             f"{label(one['a'])} · {label(one['b'])}",
-            [("c0" if one["value"] > 0 else "c1", abs(one["value"]))],
+            [("main" if one["value"] > 0 else "c1", abs(one["value"]))],
             f"{one['value']:.2f}",
             _MEASURES.get(one["measure"], one["measure"]),
         )
         for one in profile["relationships"]
     ]
+    aim = target["name"] if target else None
+    cards = [
+        _card(one, profile["rows"], classes, about[one["name"]], one["name"] == aim)
+        for one in columns
+    ]
     return rendered(
         "profile",
         profile=profile,
-        cards=[_card(one, profile["rows"], classes, about[one["name"]]) for one in columns],
+        cards=cards,
         places={one["name"]: at for at, one in enumerate(columns)},
         missing_share=sum(one["missing_share"] for one in columns) / max(len(columns), 1),
         legend=charts.class_legend(classes),
@@ -69,18 +75,22 @@ def _balance(profile: ProfileData) -> list[Bar]:
 
 def _gains(columns: list[ColumnFigures]) -> list[Bar]:
     gains = [(one["information_gain"] or 0, one["name"]) for one in columns]
-    best = sorted((one for one in gains if one[0] > 0), key=lambda one: -one[0])[:_TELLING_COLUMNS]
-    return [Bar(label(name), [("c0", gain / best[0][0])], f"{gain:.3f}") for gain, name in best]
+    best = sorted((one for one in gains if one[0] >= 0.0005), key=lambda one: -one[0])[
+        :_TELLING_COLUMNS
+    ]
+    return [Bar(label(name), [("main", gain / best[0][0])], f"{gain:.3f}") for gain, name in best]
 
 
 def _card(
-    column: ColumnFigures, rows: int, classes: list[str], findings: list[Finding]
+    column: ColumnFigures, rows: int, classes: list[str], findings: list[Finding], is_target: bool
 ) -> dict[str, Any]:
     plot, by_class = _histogram(column), column["by_class"]
     coloured = {}
     if by_class and not plot:
         counts = zip(*by_class["counts"], strict=True)
         coloured = dict(zip(by_class["labels"], counts, strict=False))
+    elif is_target:
+        coloured = {name: tuple(int(name == one) for one in classes) for name in classes}
     values = _common(column, rows, classes, coloured)
     strip = None
     if by_class and by_class["labels"] and not any(len(bar.parts) > 1 for bar in values):
@@ -112,8 +122,8 @@ def _common(
         count, length = one["count"], one["count"] / (column["common"][0]["count"] or 1)
         exact = count == one["at_most"]
         tip = plural(count, "row") if exact else f"{count:,} to {one['at_most']:,} rows"
-        parts = [("before" if classes else "c0", length)]
-        own = by_class.get(str(one["value"])) or by_class.get(label(one["value"]))
+        parts = [("main", length)]
+        own = by_class.get(str(one["value"])) or by_class.get(shown(one["value"]))
         if own and sum(own):
             parts = charts.class_parts(own, length)
             tip += f": {charts.class_shares(classes, own)}"
