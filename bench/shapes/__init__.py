@@ -1,0 +1,1 @@
+"""The common jobs on tables of awkward shapes, each beside the same job in Polars."""
