@@ -57,6 +57,11 @@ def join(
     """
     pairs = [key.partition("=") for key in split(on) or ()]
     keys = {ours: theirs or ours for ours, _, theirs in pairs}
+    if twice := [ours for ours, _, theirs in pairs if keys[ours] != (theirs or ours)]:
+        raise sp.ScaleprepError(
+            f"--on pairs {twice[0]!r} with two columns of the right table. Name it once, or derive "
+            "a copy of it for the other."
+        )
     with running.applied():
         tables = reading.each([left, right])
         for table in tables:

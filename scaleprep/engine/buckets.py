@@ -52,6 +52,9 @@ class Bucket(Piece):
     def size(self) -> int:
         return BUCKET_BYTES
 
+    def overhead(self, columns: int) -> int:
+        return 3 * BUCKET_BYTES  # As it was read, as one table, and in order.
+
     @property
     def awaits(self) -> Any:
         if not hasattr(self.held, "key"):
@@ -106,6 +109,9 @@ class _Scatter:
     buckets: int
 
     def fragments(self, pieces: list[Piece]) -> Iterator[dict[int, pa.Buffer]]:
+        # Once it has freed a block this large, glibc reuses the pages of smaller arrays where
+        # it would fault them in anew, which took a fifth of a shuffle's time.
+        np.empty(BUCKET_BYTES // 2, np.uint8)
         for block in self.program.decodable_blocks(pieces):
             for rows, buckets in self.route(block):
                 order, bounds = sorted_by_group(buckets.astype(np.int64, copy=False), self.buckets)

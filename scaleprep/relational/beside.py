@@ -20,7 +20,14 @@ from scaleprep.engine.numbering import _Placed
 from scaleprep.engine.plan import Operation, Plan
 from scaleprep.formats.source import Piece, Wrapper, bundled
 from scaleprep.kernels import Ints
-from scaleprep.relational.exchange import ROW, as_declared, block_of, by_place, rows_per_bucket
+from scaleprep.relational.exchange import (
+    ROW,
+    as_declared,
+    block_of,
+    by_place,
+    no_rows,
+    rows_per_bucket,
+)
 from scaleprep.relational.keys import or_null
 from scaleprep.schema import Column, Schema
 
@@ -34,8 +41,7 @@ class _Found:
 
     def __init__(self, ids: range, bucket: Bucket, wanted: Sequence[Column]) -> None:
         names = [ROW.name, *(column.name for column in wanted if column.name != FOUND.name)]
-        nothing = pa.table({column.name: pa.nulls(0, column.type) for column in [ROW, *wanted]})
-        fragments = bucket.fragments() or [nothing]
+        fragments = bucket.fragments() or [no_rows(Schema([ROW, *wanted]))]
         self.ids, self.rows = ids, block_of(*(one.select(names) for one in fragments))
         self.positions = np.full(len(ids), -1, np.int32)
         at = arrays.view(self.rows[ROW.name]) - ids.start
@@ -65,6 +71,9 @@ class _Beside(Wrapper):
     @property
     def parts(self) -> list[Piece]:
         return [self.piece, *(bucket for _, bucket in self.buckets)]
+
+    def overhead(self, columns: int) -> int:
+        return self.piece.overhead(columns) + sum(one.overhead(0) for _, one in self.buckets[:1])
 
     @property
     def awaits(self) -> Any:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from scaleprep import arrays
 from scaleprep.block import Block, BlockLimit
-from scaleprep.engine import buckets
+from scaleprep.engine import buckets, scheduler
 from scaleprep.engine.derived import derived
 from scaleprep.engine.graphs import collect
 from scaleprep.engine.plan import Operation, Plan
@@ -19,6 +19,11 @@ from scaleprep.relational.keys import Index
 from scaleprep.relational.sides import How, Key, growth, optional
 from scaleprep.schema import Schema, is_text
 from scaleprep.summaries import Learner, Rows
+
+
+def broadcast_unit() -> int:
+    """A table may be held if it takes a few times this. With its index it takes far more."""
+    return min(buckets.BUCKET_BYTES, scheduler.block_size())
 
 
 class Lookup:

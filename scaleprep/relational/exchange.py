@@ -20,6 +20,7 @@ from scaleprep.schema import Column, Schema, is_text, value_type
 
 ROW = Column("\0row", pa.int64(), "numeric")
 """A row's place in its table's source. Rows that were filtered out leave gaps."""
+SAMPLES_PER_BUCKET = 64
 Work = Callable[[list[pa.Table], Sequence[str]], Iterable[pa.Table]]
 """Makes tables with at least these columns from a bucket's fragments."""
 
@@ -44,6 +45,13 @@ def _places(ids: Ints | None = None) -> list[pa.Array]:
     return [arrays.wrap(np.empty(0, np.int64) if ids is None else ids)]
 
 
+def some_rows(block: Block, place: str, share: float) -> Block:
+    """The draw depends on the blocks, so it may only decide to which buckets rows go."""
+    rng = np.random.default_rng(block[place][0].as_py())
+    count = rng.binomial(len(block), min(share, 1))
+    return block.take(rng.choice(len(block), count, replace=False))
+
+
 def table_of(columns: dict[str, pa.Array], schema: Schema, fragments: int = 1) -> pa.Table:
     """The rows, ready to be cut into this many fragments, each of which holds whole dictionaries.
 
@@ -61,6 +69,10 @@ def _light(values: pa.Array, stored: pa.DataType, fragments: int) -> pa.Array:
         if len(known) * fragments <= 2 * len(values) and not known.null_count:
             return cast(values, pa.dictionary(pa.int32(), value_type(stored)))
     return cast(values, value_type(stored))
+
+
+def no_rows(schema: Schema) -> pa.Table:
+    return pa.table({name: pa.nulls(0, column.type) for name, column in schema.items()})
 
 
 def block_of(*tables: pa.Table) -> Block:
@@ -96,9 +108,10 @@ class _Worked(Wrapper):
             rows += len(table)
 
 
-def worked(sent: Plan, work: Work) -> Plan:
+def worked(sent: Plan, work: Work | Sequence[Work]) -> Plan:
     """What a function makes of each bucket. It is sent on in large blocks, whatever was asked."""
-    pieces = [_Worked(piece, work) for piece in sent.source.pieces]
+    works = work if isinstance(work, Sequence) else [work] * len(sent.source.pieces)
+    pieces = [_Worked(*pair) for pair in zip(sent.source.pieces, works, strict=True)]
     return replace(sent, source=replace(sent.source, pieces=pieces), block_rows=None)
 
 

@@ -18,7 +18,8 @@ from scaleprep.engine.plan import Operation, Plan
 from scaleprep.errors import ScaleprepError, listing, unknown
 from scaleprep.relational.distinct import distinct
 from scaleprep.relational.keys import Groups, grouped
-from scaleprep.relational.measures import MEASURES, Measure, measure_of
+from scaleprep.relational.measures import MEASURES, Measure, Quantile, measure_of
+from scaleprep.relational.quantiles import neighbours
 from scaleprep.relational.reduction import Reduction, reduced
 from scaleprep.relational.stacking import stacked
 from scaleprep.schema import Column, Schema, Spelling, require_columns, require_keys, value_type
@@ -27,6 +28,7 @@ from scaleprep.validation import checked
 
 Period = Literal["minute", "hour", "day", "week", "month", "quarter", "year"]
 _CALL = re.compile(r"\s*(\w+)\s*\(\s*(distinct\s+)?(.*?)\s*\)\s*", re.IGNORECASE | re.DOTALL)
+_FUNCTIONS = [*MEASURES, "median", "quantile"]
 _ONE = Column("\0one", pa.bool_(), "boolean")
 _Parts = Sequence[tuple[Measure, tuple[str, ...]]]
 """Each measure, with the names of the columns that hold its state."""
@@ -36,7 +38,8 @@ _Parts = Sequence[tuple[Measure, tuple[str, ...]]]
 class _Call:
     function: str
     column: str
-    distinct: bool
+    distinct: bool = False
+    share: float | None = None
 
     @classmethod
     def parse(cls, name: str, text: Any, columns: Sequence[str]) -> "_Call":
@@ -46,22 +49,39 @@ class _Call:
                 f'{name} must be a function of one column, such as "sum(amount)", not {text!r}.'
             )
         function, column = match[1].lower(), match[3]
-        if function not in MEASURES:
-            raise unknown("aggregate function", function, MEASURES)
+        if function not in _FUNCTIONS:
+            raise unknown("aggregate function", function, _FUNCTIONS)
         if match[2] and function != "count":
             raise ScaleprepError(f"In {name}, only count can take distinct. Deduplicate first.")
         if function == "count" and column in ("", "*", "1") and not (match[2] or column in columns):
-            return cls(function, _ONE.name, False)
+            return cls(function, _ONE.name)
+        share = 0.5 if function == "median" else None
+        if function == "quantile":
+            found = re.fullmatch(r"(.*?)\s*,\s*(\d+\.?\d*|\.\d+)", column, re.DOTALL)
+            if not found or float(found[2]) > 1:
+                raise ScaleprepError(
+                    f'In {name}, quantile takes a share from 0 to 1, as in "quantile(amount, 0.9)".'
+                )
+            column, share = found[1], float(found[2])
         if len(column) > 1 and column[0] == column[-1] == '"':
             column = column[1:-1].replace('""', '"')
         if column not in columns and re.search(r"[-+*/(]", column):
             raise ScaleprepError(f"In {name}, {column!r} is not a column. Derive it first.")
         require_columns([column], columns)
-        return cls(function, column, bool(match[2]))
+        return cls(function, column, bool(match[2]), share)
 
     @property
     def source(self) -> str:
+        if self.share is not None:
+            return f"\0near {self.share} {self.column}"
         return f"\0distinct {self.column}" if self.distinct else self.column
+
+    def measure(self, schema: Schema) -> Measure:
+        column = schema[self.column]
+        if self.share is not None:
+            near = Column(self.source, pa.float64(), "numeric")
+            return Quantile(self.function, near, self.share, column).checked()
+        return measure_of(self.function, replace(column, name=self.source))
 
 
 def aggregate(
@@ -79,8 +99,9 @@ def aggregate(
         by: The columns to group by. Missing is a value. With none, there is one row.
         measures: The same as `named`, for names that cannot be keywords.
         every: Round the times in `by` down to the minute, hour, day, week, month, quarter or year.
-        named: Each new column, as "count(*)", "count(distinct x)", or the count, sum, mean, std,
-            var, min, max, first or last of a column. Missing values are skipped.
+        named: Each new column, as "count(*)", "count(distinct x)", "quantile(x, 0.9)", or the
+            count, sum, mean, median, std, var, min, max, first or last of a column. Missing values
+            are skipped.
 
     >>> from datetime import date
     >>> sales = {"day": [date(2024, 1, 5), date(2024, 1, 9), date(2024, 2, 1)], "amount": [1, 2, 4]}
@@ -99,16 +120,16 @@ def aggregate(
     require_keys(keys, plan.schema, hashed=True)
     if every is not None:
         # A time that is both rounded and measured is measured as it was.
-        exact = {
-            c.column: f"\0exact {c.column}" for c in calls.values() if c.column and c.column in keys
-        }
-        calls = {
-            n: replace(c, column=exact.get(c.column or "", c.column)) for n, c in calls.items()
-        }
+        exact = {c.column: f"\0exact {c.column}" for c in calls.values() if c.column in keys}
+        calls = {n: replace(c, column=exact.get(c.column, c.column)) for n, c in calls.items()}
         plan = plan.copied(exact)
         plan = _rounded(plan, keys, checked("aggregate", "every", every, Period))
+    some = next(
+        n for n in [*keys, *(c.column for c in calls.values()), *plan.schema] if n in plan.schema
+    )
+    plan = plan.then([Operation((some,), (_ONE,), _ones, adds=True)])
+    measured = {name: call.measure(plan.schema) for name, call in calls.items()}
     plan = _with_sources(plan, keys, list(calls.values()))
-    measured = {n: measure_of(c.function, plan.schema[c.source]) for n, c in calls.items()}
     result = data._with(_measured(plan, keys, measured))
     result._carried = data._carried.intersection(keys)
     return result
@@ -150,7 +171,7 @@ def _floor(period: Period, values: pa.Array) -> list[pa.Array]:
 
 
 def _with_sources(plan: Plan, keys: Sequence[str], calls: Sequence[_Call]) -> Plan:
-    """Distinct values follow as rows of their own, in a column that is missing for all others."""
+    """Distinct values and quantiles' neighbours follow as rows of their own, in new columns."""
     extra = [
         distinct(plan.select(names), names)
         .copied({call.column: call.source})
@@ -158,8 +179,11 @@ def _with_sources(plan: Plan, keys: Sequence[str], calls: Sequence[_Call]) -> Pl
         for call in dict.fromkeys(calls)
         if call.distinct and (names := list(dict.fromkeys([*keys, call.column])))
     ]
-    some = next(iter([*keys, *(c.column for c in calls if c.column != _ONE.name), *plan.schema]))
-    plan = plan.then([Operation((some,), (_ONE,), _ones, adds=True)])
+    shares: dict[str, dict[str, float]] = {}
+    for call in calls:
+        if call.share is not None:
+            shares.setdefault(call.column, {})[call.source] = call.share
+    extra += [neighbours(plan, keys, column, own) for column, own in shares.items()]
     return stacked([plan, *extra]) if extra else plan
 
 
@@ -171,7 +195,8 @@ def _measured(plan: Plan, keys: Sequence[str], measures: Mapping[str, Measure]) 
     states = {name: _state_of(name, measure) for name, measure in measures.items()}
     parts = [(one, tuple(c.name for c in states[name])) for name, one in measures.items()]
     schema = Schema([*(plan.schema[name] for name in keys), *chain(*states.values())])
-    plan = plan.select(dict.fromkeys([*keys, *(one.column.name for one in measures.values())]))
+    inputs = (column.name for one in measures.values() for column in one.inputs)
+    plan = plan.select(dict.fromkeys([*keys, *inputs]))
     merged = reduced(plan, Reduction(keys, schema, partial(_start, parts), partial(_merge, parts)))
     return merged.then(
         Operation(names, (one.output(name),), one.finish, consumes=True)
@@ -180,13 +205,15 @@ def _measured(plan: Plan, keys: Sequence[str], measures: Mapping[str, Measure]) 
 
 
 def _state_of(name: str, measure: Measure) -> tuple[Column, ...]:
-    nothing = pa.nulls(0, measure.column.type)
-    parts = measure.start(grouped([nothing], 0), nothing)
+    nothing = [pa.nulls(0, column.type) for column in measure.inputs]
+    parts = measure.start(grouped(nothing, 0), *nothing)
     return tuple(Column(f"\0{i} {name}", part.type, "other") for i, part in enumerate(parts))
 
 
 def _start(parts: _Parts, block: Block, groups: Groups) -> dict[str, pa.Array]:
-    states = ((names, one.start(groups, block[one.column.name])) for one, names in parts)
+    states = (
+        (names, one.start(groups, *(block[c.name] for c in one.inputs))) for one, names in parts
+    )
     return {n: part for names, state in states for n, part in zip(names, state, strict=True)}
 
 

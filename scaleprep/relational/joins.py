@@ -9,7 +9,7 @@ from scaleprep.engine import buckets
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.planner import learn
 from scaleprep.relational.beside import where_found
-from scaleprep.relational.broadcast import Lookup, count_matches
+from scaleprep.relational.broadcast import Lookup, broadcast_unit, count_matches
 from scaleprep.relational.distinct import distinct
 from scaleprep.relational.partitioned import looked_up, paired
 from scaleprep.relational.sides import (
@@ -24,8 +24,6 @@ from scaleprep.relational.stacking import stacked
 from scaleprep.summaries import Rows
 from scaleprep.summaries.base import asking
 from scaleprep.validation import checked
-
-_BROADCAST_BUCKETS = 2
 
 
 @dataclass(frozen=True)
@@ -108,8 +106,8 @@ def join(
     return Joined(result, partial(_matches, ours, matched))
 
 
-def is_small(plan: Plan) -> bool:
-    return buckets.buckets_for(plan) <= _BROADCAST_BUCKETS
+def _is_small(plan: Plan) -> bool:
+    return buckets.size_of(plan)[1] < 2 * broadcast_unit()
 
 
 def _joined(
@@ -118,8 +116,8 @@ def _joined(
     """The join, and a way to get the left rows that match."""
     filters = how in ("semi", "anti")
     right = right.select(key.right for key in keys) if filters else right
-    if not (small := is_small(right)) and filters:
-        small = is_small(right := distinct(right, right.schema.names))
+    if not (small := _is_small(right)) and filters:
+        small = _is_small(right := distinct(right, right.schema.names))
     if small:
         lookup = Lookup(right, keys, names)
         matched = partial(left.then, lookup.operations("semi"))

@@ -6,6 +6,7 @@ Each block gives a state for each of its groups, and states are merged until one
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ from scaleprep.errors import ScaleprepError
 from scaleprep.formats.memory import whole
 from scaleprep.kernels import Floats, Ints, folds
 from scaleprep.relational.keys import Groups, absent, or_null
+from scaleprep.relational.quantiles import rank_of
 from scaleprep.schema import Column, holds_numbers, is_text, value_type
 
 State = Sequence[pa.Array]
@@ -26,15 +28,32 @@ class Measure(ABC):
     function: str
     column: Column
 
-    def takes(self) -> bool:
-        return holds_numbers(self.column.type)
+    @property
+    def inputs(self) -> tuple[Column, ...]:
+        """What `start` takes."""
+        return (self.column,)
+
+    def takes(self, column: Column) -> bool:
+        return holds_numbers(column.type)
+
+    def checked(self) -> Self:
+        column = self.inputs[-1]
+        if self.function != "count":
+            column.require_settled()
+        if not self.takes(column):
+            raise ScaleprepError(
+                f"Cannot take the {self.function} of {column.name!r}, which is {column.kind} "
+                f"({value_type(column.type)}). Choose another column, or give it another kind in "
+                "types=."
+            )
+        return self
 
     def output(self, name: str) -> Column:
         """Its type follows from what `finish` gives."""
         return Column(name, pa.float64(), "numeric")
 
     @abstractmethod
-    def start(self, groups: Groups, values: pa.Array) -> State: ...
+    def start(self, groups: Groups, *inputs: pa.Array) -> State: ...
 
     def merge(self, groups: Groups, *state: pa.Array) -> State:
         return [_added(groups, arrays.view(part)) for part in state]
@@ -59,17 +78,19 @@ def _where(numbers: arrays.Numbers, counts: pa.Array, least: int = 1) -> State:
 
 
 class _Count(Measure):
-    def takes(self) -> bool:
+    def takes(self, column: Column) -> bool:
         return True
 
-    def start(self, groups: Groups, values: pa.Array) -> State:
+    def start(self, groups: Groups, *inputs: pa.Array) -> State:
+        (values,) = inputs
         return [_added(groups, _present(values))]
 
 
 class _Sum(Measure):
     """Also the mean."""
 
-    def start(self, groups: Groups, values: pa.Array) -> State:
+    def start(self, groups: Groups, *inputs: pa.Array) -> State:
+        (values,) = inputs
         counts, sums = folds.counts_and_sums(groups.of_rows, len(groups), arrays.floats(values)).T
         return [arrays.wrap(counts.astype(np.int64)), arrays.wrap(sums)]
 
@@ -82,7 +103,8 @@ class _Sum(Measure):
 class _WholeSum(_Sum):
     """Exact. A sum of floats beside it shows whether it wrapped."""
 
-    def start(self, groups: Groups, values: pa.Array) -> State:
+    def start(self, groups: Groups, *inputs: pa.Array) -> State:
+        (values,) = inputs
         exact = np.where(absent(values), 0, arrays.view(values).astype(np.int64))
         return [*super().start(groups, values), _added(groups, exact)]
 
@@ -96,7 +118,8 @@ class _WholeSum(_Sum):
 
 
 class _DecimalSum(Measure):
-    def start(self, groups: Groups, values: pa.Array) -> State:
+    def start(self, groups: Groups, *inputs: pa.Array) -> State:
+        (values,) = inputs
         stored = value_type(values.type)
         return self.merge(groups, arrays.decoded(values).cast(pa.decimal256(76, stored.scale)))
 
@@ -119,7 +142,8 @@ class _DecimalSum(Measure):
 class _Spread(Measure):
     """Squares are taken about each group's mean, so that a large offset costs no precision."""
 
-    def start(self, groups: Groups, values: pa.Array) -> State:
+    def start(self, groups: Groups, *inputs: pa.Array) -> State:
+        (values,) = inputs
         parts = _present(values), arrays.floats(values), np.zeros(len(values))
         return self.merge(groups, *map(arrays.wrap, parts))
 
@@ -137,14 +161,14 @@ class _Spread(Measure):
 class _Choice(Measure):
     """One of the group's own values that is not missing: the least, greatest, first or last."""
 
-    def takes(self) -> bool:
-        return self.function in ("first", "last") or self.column.kind not in ("items", "other")
+    def takes(self, column: Column) -> bool:
+        return self.function in ("first", "last") or column.kind not in ("items", "other")
 
     def output(self, name: str) -> Column:
         return Column(name, self.column.type, self.column.kind, self.column.levels)
 
-    def start(self, groups: Groups, values: pa.Array) -> State:
-        return self.merge(groups, values)
+    def start(self, groups: Groups, *inputs: pa.Array) -> State:
+        return self.merge(groups, *inputs)
 
     def merge(self, groups: Groups, *state: pa.Array) -> State:
         (values,) = state
@@ -175,6 +199,35 @@ class _FloatExtreme(_Choice):
         return [arrays.wrap(best, arrays.bitmap(~np.isnan(best))).cast(stored)]
 
 
+@dataclass(frozen=True)
+class Quantile(Measure):
+    """From a column that holds only its neighbours, and one whose values are counted."""
+
+    share: float
+    counted: Column
+
+    @property
+    def inputs(self) -> tuple[Column, ...]:
+        return self.column, self.counted
+
+    def start(self, groups: Groups, *inputs: pa.Array) -> State:
+        near, counted = inputs
+        return self.merge(groups, near, near, arrays.wrap(_present(counted)))
+
+    def merge(self, groups: Groups, *state: pa.Array) -> State:
+        low, high = (
+            arrays.wrap(folds.extremes(groups.of_rows, len(groups), arrays.floats(part), sign))
+            for part, sign in zip(state, (-1.0, 1.0), strict=False)
+        )
+        return [low, high, _added(groups, arrays.view(state[2]))]
+
+    def finish(self, *state: pa.Array) -> State:
+        low, high, counts = map(arrays.view, state)
+        past = rank_of(self.share, counts) % 1
+        with np.errstate(invalid="ignore"):
+            return _where(np.where(low == high, low, low * (1 - past) + high * past), state[2])
+
+
 MEASURES: dict[str, type[Measure]] = {
     "count": _Count,
     **dict.fromkeys(("sum", "mean", "avg"), _Sum),
@@ -191,12 +244,4 @@ def measure_of(function: str, column: Column) -> Measure:
         made = _DecimalSum
     elif function in ("min", "max") and column.kind == "numeric" and pa.types.is_floating(stored):
         made = _FloatExtreme
-    if made is not _Count:
-        column.require_settled()
-    measure = made(function, column)
-    if not measure.takes():
-        raise ScaleprepError(
-            f"Cannot take the {function} of {column.name!r}, which is {column.kind} ({stored}). "
-            "Choose another column, or give it another kind in types=."
-        )
-    return measure
+    return made(function, column).checked()

@@ -14,6 +14,7 @@ from scaleprep.errors import ScaleprepError, listing
 from scaleprep.learners.comparable import KINDS, comparable
 from scaleprep.learners.dependencies import Judge, Left, discover
 from scaleprep.relational.distinct import deduplicate
+from scaleprep.relational.reduction import Reduction, if_few
 from scaleprep.schema import Schema, require_columns
 from scaleprep.selectors import as_names
 from scaleprep.summaries.base import asking
@@ -48,17 +49,20 @@ def decompose(
     (['order', 'supplier'], {'supplier': ['a', 'b'], 'city': ['Rome', 'Oslo']})
     """
     data, max_size = read(data), at_least("max_size", max_size, 1)
-    rules = _found(data, max_size) if dependencies is None else _verified(data, dependencies)
+    rules = _found(data, max_size) if dependencies is None else _given(data.schema, dependencies)
+    facts = _facts(data, _involved(rules))
+    if dependencies is not None and rules:
+        _verify(facts, rules)
     # A constant has no key to be joined on.
     rules = {left: rights for left, rights in rules.items() if left}
-    splitter = _Splitter(rules, _preferred(data.schema), _stranded(data, rules))
+    splitter = _Splitter(rules, _preferred(data.schema), _stranded(facts, rules))
     compared = comparable(data, None, _KINDS).schema if dependencies is None else data.schema
     main = splitter.split((), set(compared))
     main.held.update(set(data.schema) - set(compared))
     if dependencies is not None:
         _warn_of_unused(rules, splitter.stranded)
-    parts: dict[str, Dataset] = {}
-    for key, part in main.parts(data):
+    parts = {"main": main.select(data, main.held)}
+    for key, part in main.parts(facts):
         parts[_name(key, parts)] = part
     return parts
 
@@ -71,16 +75,24 @@ def _found(data: Dataset, max_size: int) -> Rules:
     return rules
 
 
-def _verified(data: Dataset, given: Given) -> Rules:
+def _facts(data: Dataset, names: Sequence[str]) -> Dataset:
+    """These columns. If few of their rows differ, as is usual, all else is done on those alone."""
+    names = [name for name in data.schema if name in names]
+    plan = data._plan.select(names)
+    return data._with((names and if_few(plan, Reduction(names, plan.schema))) or plan)
+
+
+def _given(schema: Schema, given: Given) -> Rules:
     rules: Rules = {}
     for determinant, dependents in _pairs(given):
         left, rights = tuple(dict.fromkeys(as_names(determinant))), as_names(dependents)
-        require_columns([*left, *rights], data.schema)
+        require_columns([*left, *rights], schema)
         known = rules.setdefault(left, [])
         known += [name for name in dict.fromkeys(rights) if name not in (*left, *known)]
-    rules = {left: rights for left, rights in rules.items() if rights}
-    if not rules:
-        return rules
+    return {left: rights for left, rights in rules.items() if rights}
+
+
+def _verify(data: Dataset, rules: Rules) -> None:
     judge = Judge.of(comparable(data, _involved(rules), _KINDS), 0, sampling=False)
     verdicts = judge.holding(rules) if judge.rows else None
     for left, rights in rules.items():
@@ -92,7 +104,6 @@ def _verified(data: Dataset, given: Given) -> Rules:
                 "splitting the table there would lose data. Mend those rows, or leave that "
                 "dependency out."
             )
-    return rules
 
 
 def _pairs(given: Given) -> Iterable[tuple[str | Sequence[str], str | Sequence[str]]]:
@@ -150,14 +161,13 @@ class _Table:
         return self.held.union(*(one.reach for one in self.taken))
 
     def parts(self, data: Dataset) -> Iterator[tuple[Left, Dataset]]:
-        """Those taken out are made from this table's rows, which are far fewer than the data's."""
-        if self.key:
-            data = deduplicate(self._select(data, self.reach), list(self.key))
-        yield self.key, self._select(data, self.held)
+        """Each is made from the rows of the table that it is taken from, which are far fewer."""
         for one in self.taken:
-            yield from one.parts(data)
+            rows = deduplicate(one.select(data, one.reach), list(one.key))
+            yield one.key, one.select(rows, one.held)
+            yield from one.parts(rows)
 
-    def _select(self, data: Dataset, names: set[str]) -> Dataset:
+    def select(self, data: Dataset, names: set[str]) -> Dataset:
         rest = [name for name in data.schema if name in names and name not in self.key]
         return data._with(data._plan.select([*self.key, *rest]))
 
@@ -214,9 +224,7 @@ class _Splitter:
 
 def _name(key: Left, taken: Iterable[str]) -> str:
     """One that is safe for a file, also where case is ignored."""
-    stem = re.sub(r"\W+", "_", "_".join(key)).strip("_")[:_LONGEST_NAME] or (
-        "part" if key else "main"
-    )
+    stem = re.sub(r"\W+", "_", "_".join(key)).strip("_")[:_LONGEST_NAME] or "part"
     used, name, number = {one.casefold() for one in taken}, stem, 1
     while name.casefold() in used:
         number += 1

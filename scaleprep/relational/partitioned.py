@@ -21,7 +21,7 @@ from scaleprep.kernels import Floats, Ints
 from scaleprep.kernels.hashes import Hashes, mixed
 from scaleprep.relational import exchange
 from scaleprep.relational.beside import beside
-from scaleprep.relational.exchange import ROW, block_of, rows_per_bucket
+from scaleprep.relational.exchange import ROW, SAMPLES_PER_BUCKET, block_of, rows_per_bucket
 from scaleprep.relational.keys import Index, comparable, incomplete
 from scaleprep.relational.sides import How, Key, growth, optional
 from scaleprep.schema import Column, Schema
@@ -30,7 +30,7 @@ _RIGHT_ROW = Column("\0right row", pa.int64(), "numeric")
 _COPIED = "\0copied"
 """Flags a row that meets only some of its matches in each bucket."""
 _SAMPLED = "sampled"
-_SAMPLES_PER_BUCKET, _COMMON_SAMPLES = 64, 16
+_COMMON_SAMPLES = 16
 
 
 @dataclass(frozen=True)
@@ -61,18 +61,15 @@ class _Side:
     def sample(self, plan: Plan) -> tuple[Hashes, Ints]:
         """The hashes of the common keys, and how many buckets each would fill."""
         schema = Schema([Column(_SAMPLED, pa.uint64(), "numeric")])
-        share = _SAMPLES_PER_BUCKET / rows_per_bucket(self.row_bytes)
+        share = SAMPLES_PER_BUCKET / rows_per_bucket(self.row_bytes)
         sample = derived(plan.select([*self.names, self.place]), schema, partial(self._some, share))
         hashes = arrays.view(block_of(collect(sample))[_SAMPLED])
         hashes, counts = np.unique(hashes, return_counts=True)
         common = counts >= _COMMON_SAMPLES
-        return hashes[common], -(-counts[common] // _SAMPLES_PER_BUCKET)
+        return hashes[common], -(-counts[common] // SAMPLES_PER_BUCKET)
 
     def _some(self, share: float, block: Block) -> Iterator[pa.Table]:
-        # The draw depends on the blocks, but it only decides where rows meet.
-        rng = np.random.default_rng(block[self.place][0].as_py())
-        chosen = rng.choice(len(block), rng.binomial(len(block), min(share, 1)), replace=False)
-        keys = self.values(block.take(chosen))
+        keys = self.values(exchange.some_rows(block, self.place, share))
         yield pa.table({_SAMPLED: arrays.wrap(hashing.of_keys(keys)[~incomplete(keys)])})
 
 
@@ -138,9 +135,8 @@ class _Matching:
 
     @staticmethod
     def _rows(side: _Side, fragments: list[pa.Table]) -> Block:
-        if own := [rows for rows in fragments if side.place in rows.column_names]:
-            return block_of(*own)
-        return Block({name: pa.nulls(0, c.type) for name, c in side.schema.items()}, range(0))
+        own = [rows for rows in fragments if side.place in rows.column_names]
+        return block_of(*own or [exchange.no_rows(side.schema)])
 
 
 def _matched(
@@ -190,7 +186,7 @@ def paired(
 
 def _sampled_edges(matched: Plan, step: int, right_rows: int) -> Floats:
     """Where rows repeat, only a sample of the pairs shows how to divide them evenly."""
-    share = min(1, _SAMPLES_PER_BUCKET / step)
+    share = min(1, SAMPLES_PER_BUCKET / step)
     schema = Schema([Column(_SAMPLED, pa.float64(), "numeric")])
     places = matched.select([ROW.name, _RIGHT_ROW.name])
     sample = collect(derived(places, schema, partial(_some_places, share, right_rows)))

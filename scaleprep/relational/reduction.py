@@ -23,6 +23,7 @@ from scaleprep.relational.exchange import (
     block_of,
     extent,
     in_order,
+    no_rows,
     placed,
     rows_per_bucket,
     table_of,
@@ -117,7 +118,7 @@ def _folded_if_few(
                 return None
             parts, held = [merged], 0
     if not parts:
-        empty = Block({name: pa.nulls(0, c.type) for name, c in schema.items()}, range(0))
+        empty = block_of(no_rows(schema))
         return table_of(reduction.folded(reduction.start, empty), reduction.schema)
     return _merged_if_few(reduction, most, *parts)
 

@@ -1,17 +1,21 @@
 """Tables end to end."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
+from scaleprep.block import Block
 from scaleprep.dataset import Data, Dataset, read
 from scaleprep.engine.derived import derived
 from scaleprep.engine.plan import Plan
-from scaleprep.errors import ScaleprepError
-from scaleprep.formats.conform import widened
+from scaleprep.engine.planner import learn
+from scaleprep.errors import BadValue, ScaleprepError
+from scaleprep.formats.conform import converted, require_levels, widened
 from scaleprep.formats.union import united
 from scaleprep.schema import Column, Schema
+from scaleprep.summaries import Rows
+from scaleprep.summaries.base import asking
 
 
 def concat(datasets: Iterable[Data]) -> Dataset:
@@ -40,7 +44,9 @@ def stacked(plans: Sequence[Plan]) -> Plan:
         _require_common_type(name, plans)
     sources = [derived(plan).source for plan in plans]
     source = united([None] * len(plans), sources, [], names)
-    schema = Schema(_in_all(column, plans) for column in source.schema.values())
+    schema = Schema(
+        _with_levels(_in_all(column, plans), plans) for column in source.schema.values()
+    )
     graph = {key: task for one in sources for key, task in one.graph.items()}
     source = replace(source, schema=schema, graph=graph, owned=[one.owned for one in sources])
     return Plan(source, (), schema, plans[0].block_rows, max(plan.draws for plan in plans))
@@ -56,6 +62,40 @@ def _require_common_type(name: str, plans: Sequence[Plan]) -> None:
                 "kind in all of them with types=, or leave it out with columns=."
             )
         common = wider
+
+
+@dataclass(frozen=True)
+class _Undeclared(Rows):
+    column: Column
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column.name,)
+
+    def update(self, state: int, block: Block) -> int:
+        try:
+            require_levels(converted(block[self.column.name], self.column), self.column)
+        except BadValue:
+            return state + 1
+        return state
+
+
+def _with_levels(column: Column, plans: Sequence[Plan]) -> Column:
+    """One table's order of values holds for all, if no other has other values or another order."""
+    own = [(plan, plan.schema[column.name]) for plan in plans if column.name in plan.schema]
+    declared = [one.levels for _, one in own if one.kind == "ordinal" and one.levels]
+    if column.levels or not declared:
+        return column
+    levels = max(declared, key=len)
+    if any(tuple(filter(set(some).__contains__, levels)) != some for some in declared):
+        return column
+    ordinal = replace(column, kind="ordinal", levels=levels)
+    for plan, one in own:
+        if one.unreadable or (
+            not (one.kind == "ordinal" and one.levels) and learn(plan, asking(_Undeclared(ordinal)))
+        ):
+            return column
+    return ordinal
 
 
 def _in_all(column: Column, plans: Sequence[Plan]) -> Column:

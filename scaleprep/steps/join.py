@@ -9,17 +9,29 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from scaleprep.config import MB
 from scaleprep.dataset import Dataset, read
 from scaleprep.engine.buckets import size_of
-from scaleprep.engine.plan import Operation
+from scaleprep.engine.plan import Operation, Plan
+from scaleprep.engine.planner import learn
+from scaleprep.engine.program import Program
 from scaleprep.errors import ScaleprepError, listing, unknown
 from scaleprep.formats.files import File, locate
 from scaleprep.formats.source import Options
 from scaleprep.reading import Training
-from scaleprep.relational.broadcast import Lookup, count_matches
+from scaleprep.relational.beside import where_found
+from scaleprep.relational.broadcast import Lookup, broadcast_unit, count_matches
+from scaleprep.relational.distinct import distinct
 from scaleprep.relational.exchange import block_of
-from scaleprep.relational.sides import Key, On, added_names, key_names, require_present
+from scaleprep.relational.partitioned import looked_up
+from scaleprep.relational.sides import (
+    STAYS_IF_FOUND,
+    Key,
+    On,
+    added_names,
+    key_names,
+    optional,
+    require_present,
+)
 from scaleprep.schema import Column, Schema
 from scaleprep.selectors import OfKind, Selector, as_selector
 from scaleprep.steps.base import Step
@@ -27,8 +39,23 @@ from scaleprep.steps.chain import ALL, Context, Learned
 from scaleprep.summaries import Learner, Rows, together
 from scaleprep.summaries.base import asking
 
-MOST_BYTES = 128 * MB
 READ_OPTIONS = list(signature(read).parameters)[1:]
+
+
+@dataclass(frozen=True)
+class _Large:
+    """A table that workers cannot hold, so that no operation on a row can join it."""
+
+    plan: Plan
+    keys: Sequence[Key]
+    names: Mapping[str, str]
+
+    def operations(self, how: str) -> list[Operation]:
+        return []
+
+    def outline(self) -> Operation:
+        added = (optional(self.plan.schema[old], new) for old, new in self.names.items())
+        return Operation(tuple(key.left for key in self.keys), tuple(added), None, adds=True)
 
 
 @dataclass(eq=False, repr=False)
@@ -39,7 +66,7 @@ class Join(Step):
     replaces them. A table that has no files is saved whole.
 
     Args:
-        table: Anything that `read` takes, of up to 128 MB in memory.
+        table: Anything that `read` takes. One of over 128 MB in memory is joined by a shuffle.
         on: The key's columns, or `{name here: name there}`. They may be among those kept.
         how: "inner" also drops the training rows that have no match. "semi" does only that, and
             "anti" the opposite. `transform` drops no rows.
@@ -77,7 +104,8 @@ class Join(Step):
             parts = re.split(r"[/\\]", re.sub(r"[?#].*", "", next(iter(self._paths), "")))
             stems = [part.split(".")[0] for part in parts if not re.search(r"[*@:]", part)]
             self.name = next(filter(None, reversed(stems)), "table")
-        self._lookup: Lookup | None = None
+        self._lookup: Lookup | _Large | None = None
+        self._small: bool | None = None
         self._opened: Dataset | None = None
 
     @property
@@ -152,6 +180,8 @@ class Join(Step):
             "read": asdict(right._reader.options),
         }
         self._lookup = self._looked_up(right, learned, strict=True)
+        if isinstance(self._lookup, _Large):
+            return {ALL: learned}
         rows, matched = yield from together(
             [asking(Rows()), count_matches(self._lookup, self._adds)]
         )
@@ -161,24 +191,48 @@ class Join(Step):
     def _adds(self) -> bool:
         return self.how in ("left", "inner")
 
-    def _looked_up(self, right: Dataset, learned: Learned, strict: bool) -> Lookup:
+    def _looked_up(self, right: Dataset, learned: Learned, strict: bool) -> Lookup | _Large:
         if lacking := [name for name in learned["schema"] if name not in right.schema]:
             raise ScaleprepError(
                 f"The table {self.name!r} lacks {listing(lacking)}, which the pipeline was fitted "
                 "on. Add what is missing, or fit again without it."
             )
         plan = right._plan.select(learned["schema"])
-        if (size := size_of(plan)[1]) > MOST_BYTES:
-            raise ScaleprepError(
-                f"The table {self.name!r} takes {size // MB:,} MB in memory, and a Join step holds "
-                f"up to {MOST_BYTES // MB} MB. Choose fewer of its columns, or join it beforehand "
-                "with sp.join or scaleprep join, which have no limit."
-            )
         keys = [
             Key.of(_wide(learned["keys"][ours]), plan.schema[theirs], strict=strict)
             for ours, theirs in key_names(self.on).items()
         ]
-        return Lookup(plan, keys, learned["names"])
+        return (Lookup if self._is_small(plan) else _Large)(plan, keys, learned["names"])
+
+    def _is_small(self, table: Plan) -> bool:
+        if self._small is None:
+            self._small = size_of(table)[1] <= 4 * broadcast_unit()
+        return self._small
+
+    def shuffles(self) -> bool:
+        keys, right = key_names(self.on).values(), self._right
+        require_present(keys, right._names, f"the table {self.name!r}")
+        names = dict.fromkeys([*keys, *(self._chosen if self._adds else ())])
+        return not self._is_small(right._plan.select(names))
+
+    def shuffled(self, plan: Plan, learned: Mapping[str, Learned], training: bool) -> Plan:
+        large = self._lookup
+        if not isinstance(large, _Large) or not (training or large.names):
+            return plan
+        inputs = large.outline().inputs
+        if _lacks_input(plan.select(inputs)):
+            return plan.then([large.outline()])
+        if any(one.repeats for one in plan.operations) and _lacks_input(plan):
+            raise ScaleprepError(
+                f"The large table {self.name!r} is joined after a step that repeats rows, so new "
+                "data needs every column that earlier steps read. Add them, or join first."
+            )
+        table = large.plan if self._adds else distinct(large.plan, large.plan.schema.names)
+        flagged = looked_up(plan, table, large.keys, large.names)
+        if training:
+            rows, matched = (learn(one, asking(Rows())) for one in (plan, where_found(flagged)))
+            learned[ALL]["effect"] = {"matched": matched / max(rows, 1)}
+        return where_found(flagged, STAYS_IF_FOUND[self.how if training else "left"])
 
     def operations(
         self, columns: Sequence[Column], learned: Mapping[str, Learned] | None, training: bool
@@ -225,6 +279,11 @@ class Join(Step):
             paths = []
         table = paths[0] if len(paths) == 1 else paths or None
         return super().arguments(changed_only=changed_only) | {"table": table}
+
+
+def _lacks_input(plan: Plan) -> bool:
+    """Whether it hangs on a column that new data does not have."""
+    return any(getattr(action, "function", True) is None for action in Program.of(plan).actions)
 
 
 def _wide(key: Column) -> Column:

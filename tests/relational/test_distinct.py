@@ -65,6 +65,22 @@ def test_equal_hashes_are_not_equal_rows(either_way, monkeypatch):
     assert as_dict(joined)["n"] == [2, None, 1, 2, 1, None] * 50
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_keys_of_every_type_together(either_way, seed):
+    rng = np.random.default_rng(seed)
+    twice = pa.DictionaryArray.from_arrays(rng.integers(0, 4, 200), ["a", None, "a", "b"])
+    table = of_every_type(200).append_column("twice", twice).drop_columns("key")
+    table = table.append_column("wide", pa.array(rng.integers(-(2**63), 2**63, 200)))
+    names = rng.permutation(table.column_names).tolist()
+    table = pa.table({n: table[n].take(rng.integers(0, 200, 200)) for n in names})
+    rows = rng.permutation([*range(200), *range(30)])
+    table = table.take(rows).append_column("at", pa.array(range(230)))
+    for on in (names, names[:2], names[2:7]):
+        keys = [repr(row) for row in table.select(on).to_pylist()]
+        firsts = [at for at, key in enumerate(keys) if keys.index(key) == at]
+        assert as_dict(sp.deduplicate(table, on))["at"] == firsts
+
+
 def test_zeros_are_equal_and_nan_is_missing():
     assert as_dict(sp.deduplicate({"x": [0.0, -0.0, None, np.nan]})) == {"x": [0.0, None]}
 

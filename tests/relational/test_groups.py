@@ -7,9 +7,10 @@ import pyarrow as pa
 import pytest
 
 import scaleprep as sp
+from scaleprep.engine import buckets
 from tests.helpers import as_dict, mixed, refused
 
-FUNCTIONS = ["count", "sum", "mean", "std", "var", "min", "max", "first", "last"]
+FUNCTIONS = ["count", "sum", "mean", "std", "var", "min", "max", "first", "last", "median"]
 
 
 @pytest.mark.parametrize("by", [["label"], ["color", "count"], ["rank"]])
@@ -71,6 +72,44 @@ def test_a_column_with_no_values():
     assert as_dict(result) == {f: [0 if f == "count" else None] for f in FUNCTIONS}
 
 
+@pytest.mark.parametrize("by", [None, "k"])
+def test_quantiles_are_exact_in_groups_of_any_size(monkeypatch, bucket_rows, by):
+    monkeypatch.setattr(buckets, "BUCKET_BYTES", 16_000)
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "k": rng.choice([*["huge"] * 60, *["flat"] * 40, None, *map(str, range(30))], 4000),
+            "x": np.where(rng.random(4000) < 0.1, np.nan, np.sort(rng.normal(size=4000)).round(2)),
+        }
+    )
+    frame.loc[frame["k"] == "flat", "x"] = 0.1
+    shares = [0, 0.01, 0.5, 0.9, 1]
+    result = sp.aggregate(frame, by, {str(q): f"quantile(x, {q})" for q in shares}, n="count(1)")
+    groups = frame.groupby(by or np.zeros(4000), dropna=False, sort=False)["x"]
+    for share in shares:
+        assert as_dict(result)[str(share)] == pytest.approx(list(groups.quantile(share)), abs=1e-14)
+    assert as_dict(result)["n"] == list(groups.size())
+    assert 0 < max(bucket_rows) < 900
+
+
+def test_equal_values_have_no_spread(either_way):
+    table = sp.read({"k": [0, 1, 2] * 100, "x": [0.1, 1e9 + 0.7, -3.3] * 100}, block_rows=70)
+    assert as_dict(sp.aggregate(table, "k", s="std(x)"))["s"] == [0, 0, 0]
+
+
+def test_infinities():
+    table = sp.read({"x": [np.inf, 1.0, -np.inf, np.inf, np.inf]}, block_rows=3)
+    result = as_dict(sp.aggregate(table, None, {f: f"{f}(x)" for f in ("sum", "min", "median")}))
+    np.testing.assert_equal(result, {"sum": [np.nan], "min": [-np.inf], "median": [np.inf]})
+
+
+def test_no_rows_are_one_group_if_there_is_no_key():
+    table = pa.table({"x": [1.5], "i": [1], "d": [Decimal(1)]})[:0]
+    measures = {f"{f} {x}": f"{f}({x})" for f in FUNCTIONS for x in "xid"}
+    result = sp.aggregate(table, None, measures, count="count(*)")
+    assert as_dict(result) == {n: [0 if "count" in n else None] for n in [*measures, "count"]}
+
+
 def test_no_rows():
     result = sp.aggregate(mixed(5)[:0], "color", n="count(*)", x="min(normal)", id="sum(id)")
     assert as_dict(result) == {"color": [], "n": [], "x": [], "id": []}
@@ -84,6 +123,9 @@ def test_no_rows():
         ({"x": "total(id)"}, ["'total'"]),
         ({"x": "sum(normol)"}, ["'normal'"]),
         ({"x": "sum(id * 2)"}, ["Derive"]),
+        ({"x": "median(label)"}, ["median", "'label'", "nominal"]),
+        ({"x": "quantile(id)"}, ["from 0 to 1"]),
+        ({"x": "quantile(id, 90)"}, ["from 0 to 1"]),
         ({"x": "id"}, ["function of one column"]),
         ({"color": "max(id)"}, ["'color'", "another name"]),
         ({"x": "max(id)", "every": "month"}, ["dates or times"]),

@@ -6,6 +6,7 @@ import pytest
 
 import scaleprep as sp
 from scaleprep.cli import run
+from scaleprep.engine import buckets
 from scaleprep.steps import join
 from tests.helpers import as_dict, refused
 
@@ -122,9 +123,29 @@ def test_what_a_step_refuses(planes, monkeypatch):
         sp.Join({"tail": ["01", "01"], "x": [1, 2]}, "tail").fit(FLIGHTS)
     with refused("'year'", "suffix"):
         sp.Join(planes, "tail").fit(FLIGHTS)
-    monkeypatch.setattr(join, "MOST_BYTES", 10)
-    with refused("sp.join"):
-        sp.Join(planes, "tail", suffix="_b").fit(FLIGHTS)
+
+
+@pytest.mark.parametrize("how", ["left", "inner", "semi", "anti"])
+def test_a_large_table_gives_what_a_small_one_does(monkeypatch, tmp_path, how):
+    table = {"k": range(0, 1200, 2), "seats": range(600), "maker": ["a", "b", "c"] * 200}
+    sp.read(table).write(path := tmp_path / "planes.parquet")
+    flights = {"k": [*range(900, 0, -3), None], "x": [None, *range(300)], "y": range(301)}
+
+    def results():
+        steps = [sp.DropMissing(columns=["x"]), sp.Join(path, "k", how), sp.Impute(), sp.Scale()]
+        prep = sp.Pipeline(steps, keep=["k"])
+        trained = prep.fit_transform(flights, "y")
+        prep.save(saved := tmp_path / "prep.scaleprep", overwrite=True)
+        new = sp.load(saved).transform({"k": [4, 5, 2], "x": [1, 2, 3]})
+        return trained.to_pandas(), new.to_pandas(), steps[1].match_rate_
+
+    *expected, rate = results()
+    monkeypatch.setattr(buckets, "BUCKET_BYTES", 2000)
+    monkeypatch.setattr(join, "Lookup", None)
+    *found, large_rate = results()
+    assert large_rate == rate == 149 / 299
+    for ours, theirs in zip(found, expected, strict=True):
+        pd.testing.assert_frame_equal(ours, theirs)
 
 
 def test_a_recipe_finds_its_inputs_beside_it(planes, file, tmp_path, capsys):

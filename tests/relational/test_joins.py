@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import scaleprep as sp
+from scaleprep.cli import run
 from scaleprep.engine import buckets
 from tests.helpers import as_dict, assert_same, refused
 from tests.relational.test_distinct import of_every_type
@@ -64,20 +65,12 @@ def test_large_tables(either_way, how, many):
     ],
     ids=["left", "right", "both"],
 )
-def test_no_bucket_is_overfilled_by_a_common_key(monkeypatch, left, right):
+def test_no_bucket_is_overfilled_by_a_common_key(monkeypatch, bucket_rows, left, right):
     both = len(left) == 101
     monkeypatch.setattr(buckets, "BUCKET_BYTES", 2400 if both else 8000)
     left, right = (left[25:], right[25:]) if both else (left, right)
-    sizes, fragments = [], buckets.Bucket.fragments
-
-    def measured(bucket):
-        parts = fragments(bucket)
-        sizes.append(sum(map(len, parts)))
-        return parts
-
-    monkeypatch.setattr(buckets.Bucket, "fragments", measured)
     check(left, right, "left", pa.int64())
-    assert 0 < max(sizes) < 600
+    assert 0 < max(bucket_rows) < 600
 
 
 def test_types_survive(either_way):
@@ -98,6 +91,43 @@ def test_keys_of_several_columns_and_widths(either_way):
     b = {"n": range(2, 400), "t": pa.array(noon * 398, pa.timestamp("ns")), "x": range(398)}
     assert as_dict(sp.join(a, b, ["n", "t"]))["x"] == [None, 0]
     assert as_dict(sp.join(a, b, ["n", "t"], "outer"))["n"] == list(range(1, 400))
+
+
+@pytest.mark.parametrize("how", ["inner", "semi"])
+def test_times_that_a_finer_unit_cannot_hold(either_way, how):
+    noon, never = datetime(2020, 1, 1, 12), datetime(9999, 12, 31)
+    coarse = {"t": pa.array([never, noon, None], pa.timestamp("s"))}
+    fine = {"t": pa.array(np.datetime64(noon, "ns") + np.arange(-300, 300))}
+    assert as_dict(sp.join(coarse, fine, "t", how)) == {"t": [noon]}
+    assert as_dict(sp.join(fine, coarse, "t", how)) == {"t": [noon]}
+
+
+def test_joins_follow_samples_and_each_other(either_way, tiny_tasks):
+    left, right = {"k": np.arange(900)}, {"k": np.arange(0, 900, 2), "x": np.arange(450)}
+    for drawn in (sp.sample(left, 300), sp.sample(left, 300, replace=True)):
+        joined = sp.join(sp.join(drawn, right, "k", "inner"), right, {"x": "k"}, suffix="2")
+        rows = [(k, k // 2, None if k % 4 else k // 4) for k in as_dict(drawn)["k"] if k % 2 == 0]
+        assert list(zip(*as_dict(joined).values(), strict=True)) == rows
+        some = list(zip(*as_dict(sp.sample(joined, 20)).values(), strict=True))
+        assert len(some) == 20
+        assert set(some) <= set(rows)
+
+
+def test_one_table_may_declare_the_order():
+    sizes = sp.read({"size": ["M", "S"]}, types={"size": ["S", "M", "L"]})
+    fewer = sp.read({"size": ["L"]}, types={"size": ["M", "L"]})
+    for other in ({"size": ["L", None]}, fewer):
+        for both in (sp.concat([other, sizes]), sp.join(sizes, other, "size", "outer")):
+            assert both.schema["size"].levels == ("S", "M", "L")
+            assert as_dict(sp.aggregate(both, most="max(size)")) == {"most": ["L"]}
+    for other in ({"size": ["XL"]}, sp.read({"size": ["L"]}, types={"size": ["L", "M"]})):
+        assert sp.concat([sizes, other]).schema["size"].kind == "nominal"
+
+
+def test_the_command_drops_no_key(file, tmp_path, capsys):
+    table = str(file("k,v\n1,2\n"))
+    assert run(["join", table, table, "--on", "k=k,k=v", "-o", str(tmp_path / "out.csv")])
+    assert "two columns" in capsys.readouterr().err
 
 
 def test_growth_must_be_asked_for(either_way):
