@@ -6,33 +6,29 @@ sample refute it.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
 
 from scaleprep import arrays, hashing
-from scaleprep.block import Block
-from scaleprep.engine.buckets import BUCKET_BYTES, bucket_of, only_table, scattered
-from scaleprep.engine.graphs import Graph
 from scaleprep.engine.numbering import numbered
 from scaleprep.engine.plan import Operation, Plan
 from scaleprep.engine.planner import learn
 from scaleprep.errors import ScaleprepError
 from scaleprep.formats.memory import whole
-from scaleprep.formats.source import Piece, bundled
+from scaleprep.formats.source import bundled
 from scaleprep.kernels import Ints
 from scaleprep.kernels.hashes import Hashes
-from scaleprep.schema import Column, Schema
+from scaleprep.learners.violations import Left, Repeats, repeats_of, violations_of
+from scaleprep.schema import Column
 from scaleprep.summaries import Rows
 from scaleprep.summaries.base import asking
-from scaleprep.summaries.determined import Violations, combined, distinct_rows, violations
+from scaleprep.summaries.determined import Violations, combined, violations
 from scaleprep.summaries.draws import Reservoir
 
-Left = tuple[str, ...]
 Claims = Mapping[Left, Sequence[str | None]]
 """For each left side, the columns that it may determine. None is the claim that it is a key."""
 Verdicts = dict[Left, dict[str | None, int]]
@@ -40,7 +36,7 @@ Verdicts = dict[Left, dict[str | None, int]]
 MOST_CLAIMS = 2_000_000
 _SAMPLE_ROWS, _SAMPLE_CELLS, _FIRST_LOOK = 100_000, 4_000_000, 1_000
 _CELLS_PER_PASS, _LEAST_KEPT, _MOST_KEPT = 1 << 21, 1 << 12, 1 << 18
-_WITNESSES = 1 << 12
+_LEFTS_PER_SHUFFLE = 32
 _LOG_ODDS = math.log(1e12)
 
 
@@ -133,26 +129,28 @@ class Judge:
             verdicts = {left: own for left, own in looks.items() if own}
         if sampled == self.rows:
             return verdicts
-        unsettled = self._in_memory(verdicts, list(verdicts), {})
-        # A key settles all its claims, and only its own hashes need be shuffled to tell.
-        repeated, every_repeat = {}, set()
-        for left in [left for left in unsettled if self._is_nearly_key(left, verdicts[left])]:
-            counts, witnesses, complete = self._shuffled(left, ())
-            if counts[-1] <= self.allowed and (None in verdicts[left] or not counts[-1]):
-                verdicts[left] = dict.fromkeys(verdicts[left], int(counts[-1]))
-                unsettled.remove(left)
+        unsettled = self._in_memory(verdicts)
+        nearly_keys = [left for left in unsettled if self._is_nearly_key(left, verdicts[left])]
+        for at in range(0, len(nearly_keys), _LEFTS_PER_SHUFFLE):
+            self._by_repeats(verdicts, nearly_keys[at : at + _LEFTS_PER_SHUFFLE])
+        for left in unsettled:
+            if left not in nearly_keys:
+                self._shuffled(verdicts, {left: None})
+        return {left: own for left, own in verdicts.items() if own}
+
+    def _by_repeats(self, verdicts: Verdicts, lefts: Sequence[Left]) -> None:
+        """A key settles all its claims. Those of others hang on their few rows that repeat."""
+        others = {}
+        for left in lefts:
+            repeats = repeats_of(self.plan, self.rows, left)
+            if repeats.surplus <= (self.allowed if None in verdicts[left] else 0):
+                verdicts[left] = dict.fromkeys(verdicts[left], repeats.surplus)
                 continue
             verdicts[left].pop(None, None)
             if verdicts[left]:
-                repeated[left] = hashing.Numbering()
-                repeated[left].add(witnesses)
-                every_repeat |= {left} if complete else set()
-        settled = every_repeat - set(self._in_memory(verdicts, list(repeated), repeated))
-        for left in unsettled:
-            if verdicts[left] and left not in settled:
-                counts = self._shuffled(left, _rights(verdicts[left]))[0]
-                verdicts[left] = _within(verdicts[left], counts, self.allowed)
-        return {left: own for left, own in verdicts.items() if own}
+                others[left] = repeats
+        if others:
+            self._shuffled(verdicts, others)
 
     def _is_nearly_key(self, left: Left, claims: Mapping[str | None, int]) -> bool:
         rows = self.sampled // 20
@@ -170,30 +168,23 @@ class Judge:
         mean = self.allowed * share
         return min(self.allowed, mean + math.sqrt(2 * _LOG_ODDS * mean) + 2 * _LOG_ODDS / 3)
 
-    def _in_memory(
-        self, verdicts: Verdicts, lefts: list[Left], only: Mapping[Left, hashing.Numbering]
-    ) -> list[Left]:
+    def _in_memory(self, verdicts: Verdicts) -> list[Left]:
         """Count violations in as many groups as fit. Returns the left sides that had more."""
-        widths, unsettled = [len(verdicts[left]) + 2 for left in lefts], []
+        lefts, widths, unsettled = list(verdicts), [len(own) + 2 for own in verdicts.values()], []
         kept = min(max(_CELLS_PER_PASS // max(sum(widths), 1), _LEAST_KEPT), _MOST_KEPT)
         for batch in bundled(lefts, [kept * width for width in widths], _CELLS_PER_PASS):
-            asked = [Violations(one, _rights(verdicts[one]), kept, only.get(one)) for one in batch]
+            asked = [Violations(one, _rights(verdicts[one]), kept) for one in batch]
             for left, (counts, share) in zip(batch, learn(self.plan, asking(asked)), strict=True):
                 verdicts[left] = _within(verdicts[left], counts, self._allowed_in(share))
                 unsettled += [left] if verdicts[left] and share < 1 else []
         return unsettled
 
-    def _shuffled(self, left: Left, rights: tuple[str, ...]) -> tuple[Ints, Hashes, bool]:
-        """The violations in all rows, some groups that repeat, and whether no others do."""
-        lines = [_hashed(str(at)) for at in range(1 + len(rights))]
-        schema = Schema([*lines, Column("count", pa.int64(), "numeric")])
-        buckets = 1 + self.rows * 8 * (len(schema) + 4) // BUCKET_BYTES
-        route = partial(_route, left, rights, buckets)
-        plan = scattered(self.plan.select([*left, *rights]), route, buckets, schema)
-        graph, count = Graph(), partial(_count, len(rights), 1 + _WITNESSES // buckets)
-        tasks = graph.over("verify", count, plan, [[piece] for piece in plan.source.pieces])
-        counts, witnesses, complete = zip(*graph.compute(tasks, "Verifying"), strict=True)
-        return np.sum(counts, axis=0), np.concatenate(witnesses), all(complete)
+    def _shuffled(self, verdicts: Verdicts, lefts: Mapping[Left, Repeats | None]) -> None:
+        rights = list(dict.fromkeys(name for left in lefts for name in _rights(verdicts[left])))
+        found = violations_of(self.plan, self.rows, lefts, rights)
+        for left, counts in zip(lefts, found, strict=True):
+            own = [*(rights.index(name) for name in _rights(verdicts[left])), -1]
+            verdicts[left] = _within(verdicts[left], counts[own], self.allowed)
 
 
 def _with_hashes(plan: Plan, names: Sequence[str]) -> Plan:
@@ -215,24 +206,3 @@ def _rights(claims: Mapping[str | None, int]) -> tuple[str, ...]:
 def _within(claims: Mapping[str | None, int], counts: Ints, most: float) -> dict[str | None, int]:
     found = zip([*_rights(claims), None], counts.tolist(), strict=True)
     return {claim: count for claim, count in found if claim in claims and count <= most}
-
-
-def _route(
-    left: Left, rights: tuple[str, ...], buckets: int, block: Block
-) -> Iterator[tuple[pa.Table, Ints]]:
-    """Equal rows travel as one, so that a common value does not fill its bucket."""
-    hashes = combined([arrays.view(block[name]) for name in left], len(block))
-    lines, counts = distinct_rows([hashes, *(arrays.view(block[name]) for name in rights)])
-    columns = {str(at): arrays.wrap(line) for at, line in enumerate(lines)}
-    yield pa.table(columns | {"count": arrays.wrap(counts)}), bucket_of(lines[0], buckets)
-
-
-def _count(rights: int, most: int, _: int, pieces: list[Piece]) -> tuple[Ints, Hashes, bool]:
-    if (table := only_table(pieces)) is None:
-        return np.zeros(rights + 1, np.int64), np.empty(0, np.uint64), True
-    left, *lines, weights = (arrays.view(whole(column)) for column in table.columns)
-    if rights:
-        return violations(left, lines, weights), left[:0].copy(), False
-    (groups,), counts = distinct_rows([left], weights)
-    repeated = groups[counts > 1]
-    return np.array([counts.sum() - len(groups)]), repeated[:most].copy(), len(repeated) <= most

@@ -12,7 +12,8 @@ from scaleprep.dataset import Data, Dataset, read
 from scaleprep.engine.planner import learn
 from scaleprep.errors import ScaleprepError, listing
 from scaleprep.learners.comparable import KINDS, comparable
-from scaleprep.learners.dependencies import Judge, Left, discover
+from scaleprep.learners.dependencies import Judge, discover
+from scaleprep.learners.violations import Left
 from scaleprep.relational.distinct import deduplicate
 from scaleprep.relational.reduction import Reduction, if_few
 from scaleprep.schema import Schema, require_columns

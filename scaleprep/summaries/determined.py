@@ -61,8 +61,6 @@ class Violations(Summary[_Kept, tuple[Ints, float]]):
     left: tuple[str, ...]
     rights: tuple[str, ...]
     capacity: int
-    only: hashing.Numbering | None = None
-    """The groups to look at, if not all."""
     size: ClassVar[int] = 1 << 16
 
     @property
@@ -75,7 +73,7 @@ class Violations(Summary[_Kept, tuple[Ints, float]]):
     def update(self, state: _Kept, block: Block) -> _Kept:
         # In slices, the limit falls before a wide block has been copied whole.
         step = max(_SLICE_CELLS // (1 + len(self.rights)), 1)
-        step = step if state.limit == _EVERY_HASH and not self.only else max(len(block), 1)
+        step = step if state.limit == _EVERY_HASH else max(len(block), 1)
         for start in range(0, len(block), step):
             state = self._add(state, block.slice(start, start + step))
         return state
@@ -83,8 +81,8 @@ class Violations(Summary[_Kept, tuple[Ints, float]]):
     def _add(self, state: _Kept, block: Block) -> _Kept:
         left = combined([arrays.view(block[name]) for name in self.left], len(block))
         lines = [left, *(arrays.view(block[name]) for name in self.rights)]
-        if self.only or state.limit < _EVERY_HASH:
-            at = np.flatnonzero(self.only.find(left) >= 0 if self.only else left <= state.limit)
+        if state.limit < _EVERY_HASH:
+            at = np.flatnonzero(left <= state.limit)
             lines = [line[at] for line in lines]
         state.parts.append(distinct_rows(lines))
         held = sum(len(counts) for _, counts in state.parts)

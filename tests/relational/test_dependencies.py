@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 
 import scaleprep as sp
 from scaleprep.cli import run
+from scaleprep.engine import buckets
 from scaleprep.learners import dependencies as search
+from scaleprep.learners import violations
 from tests.helpers import assert_same, refused
 
 small_tables = st.lists(st.tuples(*[st.sampled_from([None, 0, 1, 2])] * 4), min_size=1, max_size=9)
@@ -68,10 +70,12 @@ def test_agrees_with_brute_force(rows, max_error, max_size):
 
 
 @pytest.mark.parametrize("max_error", [0, 0.004, 0.1])
-@pytest.mark.parametrize(("kept", "witnesses"), [(8, 1), (8, 99), (200, 99), (9999, 99)])
-def test_what_a_sample_misses_is_found_in_all_rows(monkeypatch, max_error, kept, witnesses):
-    limits = {"_SAMPLE_ROWS": 40, "_LEAST_KEPT": kept, "_MOST_KEPT": kept, "_WITNESSES": witnesses}
-    for name, value in (limits | {"BUCKET_BYTES": 20_000}).items():
+@pytest.mark.parametrize(("kept", "bits"), [(8, 4), (8, 20), (200, 20), (9999, 20)])
+def test_what_a_sample_misses_is_found_in_all_rows(monkeypatch, max_error, kept, bits):
+    limits = {"_SAMPLE_ROWS": 40, "_LEAST_KEPT": kept, "_MOST_KEPT": kept}
+    monkeypatch.setattr(buckets, "BUCKET_BYTES", 20_000)
+    monkeypatch.setattr(violations, "_MARK_BITS", bits)
+    for name, value in limits.items():
         monkeypatch.setattr(search, name, value)
     frame = orders()[["order", "supplier", "city", "item"]].assign(ticket=np.arange(600))
     frame.loc[599, "city"] = "elsewhere"
