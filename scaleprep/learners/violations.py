@@ -98,13 +98,17 @@ def _route(
     lefts: Mapping[Left, Repeats | None], rights: Sequence[str], count: int, block: Block
 ) -> Iterator[tuple[pa.Table, Ints]]:
     columns = {name: arrays.view(values) for name, values in block.columns.items()}
+    held: list[list[arrays.Numbers]] = []
     for side, (left, repeats) in enumerate(lefts.items()):
         hashes = combined([columns[name] for name in left], len(block))
         at = repeats.marked(hashes) if repeats else slice(None)
         lines, weights = distinct_rows([hashes[at], *(columns[name][at] for name in rights)])
-        sent = [np.full(len(weights), side, np.int16), weights, *lines]
-        table = pa.table({str(number): arrays.wrap(line) for number, line in enumerate(sent)})
-        yield table, buckets.bucket_of(lines[0], count)
+        held.append([np.full(len(weights), side, np.int16), weights, *lines])
+        # Small tables would make many more fragments, which cost more than their rows.
+        if side == len(lefts) - 1 or sum(len(part[0]) for part in held) > len(block) // 2:
+            sent, held = [np.concatenate(parts) for parts in zip(*held, strict=True)], []
+            table = pa.table({str(number): arrays.wrap(one) for number, one in enumerate(sent)})
+            yield table, buckets.bucket_of(sent[2], count)
 
 
 def _of_bucket(function: Callable[..., Any], _: int, pieces: list[Piece]) -> Any:
