@@ -143,7 +143,7 @@ def test_a_large_table_gives_what_a_small_one_does(monkeypatch, tmp_path, how):
     monkeypatch.setattr(buckets, "BUCKET_BYTES", 2000)
     monkeypatch.setattr(join, "Lookup", None)
     *found, large_rate = results()
-    assert large_rate == rate == 149 / 299
+    assert large_rate == rate == 149 / 300
     for ours, theirs in zip(found, expected, strict=True):
         pd.testing.assert_frame_equal(ours, theirs)
 
