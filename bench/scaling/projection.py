@@ -17,7 +17,7 @@ def passes(costs: dict) -> list[dict]:
     for one in costs["passes"]:
         decoded = int(one["decoded_bytes"] * scale)
         tasks = math.ceil(decoded / task_size(decoded))
-        writes = not one["state_bytes"]
+        writes = one["name"] == "Writing"
         moved = INPUT_BYTES + writes * costs["output_bytes"] * scale
         merges = 0 if writes else tasks / (FAN_IN - 1)
         # Tasks run in waves, and the last wave takes as long as a full one.

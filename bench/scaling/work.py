@@ -111,6 +111,7 @@ def costs(data, tiny, output):
 
 def scheduling(tasks):
     """The time for each task that does nothing."""
+    graphs.run_tasks(abs, range(20), "")  # Workers import on their first task.
     started = time.perf_counter()
     graphs.run_tasks(abs, range(tasks), "")
     return {"task_seconds": (time.perf_counter() - started) / tasks}

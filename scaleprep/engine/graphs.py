@@ -195,7 +195,7 @@ def _with_results(need: Need, taps: Sequence[Tap], known: dict[int, Any]) -> Nee
     return replace(
         need,
         purpose=f"Summarising {len(columns):,} columns",
-        shared=sum(usual.get(type(tap.summary), 0) for tap in taps),
+        shared=sum(usual.get(type(tap.summary), 0) for tap in taps) * 5 // 4,  # With slack.
     )
 
 
