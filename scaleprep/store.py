@@ -2,7 +2,6 @@
 
 import json
 import zipfile
-import zlib
 from io import BytesIO
 from typing import Any
 
@@ -12,8 +11,8 @@ from scaleprep.engine.keeping import expect_files
 from scaleprep.errors import ScaleprepError
 from scaleprep.formats.files import PathLike, find
 from scaleprep.formats.output import Destination
+from scaleprep.formats.packing import BROKEN_ARCHIVE, Packer
 from scaleprep.formats.packing import MALFORMED as MALFORMED
-from scaleprep.formats.packing import Packer
 
 FORMAT_VERSION = 1
 MOST_BYTES = 2048 * MB
@@ -69,7 +68,7 @@ def load(path: PathLike) -> dict[str, Any]:
                         f"reads up to {FORMAT_VERSION}. Upgrade scaleprep."
                     )
                 return dict(Packer(archive).decoded(manifest["content"]))
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, *MALFORMED) as error:
+        except BROKEN_ARCHIVE as error:
             raise damaged(path, error) from None
 
 

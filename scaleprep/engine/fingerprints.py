@@ -5,6 +5,7 @@ vouched for, such as a user's own code or a temporary file, has none, and is nev
 """
 
 import re
+import sys
 from collections.abc import Iterable
 from dataclasses import is_dataclass
 from datetime import date, time, timedelta, timezone
@@ -45,7 +46,7 @@ class Fingerprints:
     def of(self, *values: object) -> str | None:
         try:
             return _digest(f"{self._salt} {self._all(values)}")
-        except (_Unknowable, RecursionError):
+        except Exception:  # An object that will not show its parts may raise anything.
             return None
 
     def _all(self, values: Iterable[object]) -> str:
@@ -86,9 +87,14 @@ class Fingerprints:
         if isinstance(value, np.ndarray | np.generic):
             held = value.tolist() if value.dtype.hasobject else value.tobytes()
             return f"numpy {value.dtype!r} {value.shape} {self._described(held)}"
-        if isinstance(value, pa.Array | pa.ChunkedArray | pa.Table):
-            table = value if isinstance(value, pa.Table) else pa.table({"": value})
-            return f"arrow {sha256(as_ipc(table)).hexdigest()}"
+        if isinstance(value, pa.Table):
+            return f"table({self._all([value.column_names, value.columns])})"
+        if isinstance(value, pa.ChunkedArray):
+            return f"chunks({self._all([value.type, value.chunks])})"
+        if isinstance(value, pa.DictionaryArray):
+            return f"coded({self._all([value.type, value.indices, value.dictionary])})"
+        if isinstance(value, pa.Array):  # Copied, since its buffers may end in stray bytes.
+            return f"arrow {sha256(as_ipc(pa.table({'': pa.concat_arrays([value])}))).hexdigest()}"
         if isinstance(value, re.Pattern):
             return f"pattern {value.pattern!r} {value.flags}"
         return repr(value) if isinstance(value, _VALUES) else None
@@ -107,7 +113,7 @@ class Fingerprints:
                 self._all(one for one in value.co_consts if one is not ...)
             )
         named = isinstance(value, type | BuiltinFunctionType | np.ufunc)
-        return _name(value) if named or (callable(value) and hasattr(value, "__name__")) else None
+        return _name(value) if named or (callable(value) and _is_global(value)) else None
 
     def _instance(self, value: Any) -> str:
         kind: Any = type(value)
@@ -117,16 +123,19 @@ class Fingerprints:
         if name.startswith("scaleprep.") and hasattr(value, "__dict__"):
             held = {key: one for key, one in vars(value).items() if key not in _derived(kind)}
             return f"{name}({list(held)}:{self._all(held.values())})"
-        try:
-            parts = value.__reduce_ex__(4)
-        except TypeError:
-            raise _Unknowable from None
+        parts = value.__reduce_ex__(4)
         items = [list(part or ()) for part in parts[3:5]]
         return f"{name}({self._all([*parts[:3], *items])})"
 
 
 def _is_bound(function: Any) -> bool:
     return function.__self__ is not None and not hasattr(function.__self__, "__loader__")
+
+
+def _is_global(thing: Any) -> bool:
+    """As kernels and libraries' wrapped functions are, whose names say all."""
+    module = sys.modules.get(getattr(thing, "__module__", ""))
+    return getattr(module, getattr(thing, "__name__", ""), None) is thing
 
 
 def _name(thing: Any) -> str:

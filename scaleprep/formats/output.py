@@ -124,14 +124,11 @@ class Destination:
                     f"{destination} is inside the input folder, so it would be read along with it "
                     "from now on. Write elsewhere."
                 )
-        for file in inputs:
-            for read in {real(file.system, file.path), _real_folder(file.system, file.path)}:
-                if type(file.system) is type(system) and f"{read}/".startswith(
-                    f"{destination.path}/"
-                ):
-                    raise ScaleprepError(
-                        f"Writing {destination} would replace the input {file}. Write elsewhere."
-                    )
+        for file, read in _places([one for one in inputs if type(one.system) is type(system)]):
+            if f"{read}/".startswith(f"{destination.path}/"):
+                raise ScaleprepError(
+                    f"Writing {destination} would replace the input {file}. Write elsewhere."
+                )
         with writing(destination):
             destination._require_replaceable()
         return destination
@@ -264,10 +261,16 @@ def real(system: AbstractFileSystem, path: str) -> str:
     )
 
 
-def _real_folder(system: AbstractFileSystem, path: str) -> str:
-    """Where a file is listed, though it may be a link to somewhere else."""
-    folder, name = posixpath.split(path)
-    return f"{real(system, folder)}/{name}"
+def _places(files: Sequence[File]) -> Iterator[tuple[File, str]]:
+    """Where each file is listed and, if it is a link, also where that leads."""
+    folders: dict[str, str] = {}
+    for file in files:
+        folder, name = posixpath.split(file.path)
+        if folder not in folders:
+            folders[folder] = real(file.system, folder)
+        yield file, f"{folders[folder]}/{name}"
+        if isinstance(file.system, LocalFileSystem) and Path(file.path).is_symlink():
+            yield file, real(file.system, file.path)
 
 
 def _belongs_to_table(inside: str) -> bool:

@@ -3,6 +3,7 @@
 import math
 import sys
 import zipfile
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, fields, is_dataclass
 from io import BytesIO
@@ -17,6 +18,7 @@ from scaleprep.formats.text.scratch import Copy
 from scaleprep.schema import Column, Schema, Spelling
 
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+BROKEN_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, *MALFORMED)
 _COLUMN_FIELDS = ("kind", "levels", "doubt", "unreadable")
 _COLLECTIONS: dict[str, Callable[[Any], Any]] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
@@ -71,11 +73,14 @@ class Packer:
         self.entries += 1
         return self.entries - 1
 
+    def _read(self, extension: str, entry: int) -> bytes:
+        return self.archive.read(f"arrays/{entry}.{extension}")
+
     def _add_table(self, table: pa.Table) -> int:
         return self._add("arrows", as_ipc(table).to_pybytes())
 
     def _table(self, entry: int) -> pa.Table:
-        table = pa.ipc.open_stream(self.archive.read(f"arrays/{entry}.arrows")).read_all()
+        table = pa.ipc.open_stream(self._read("arrows", entry)).read_all()
         table.validate(full=True)
         return table
 
@@ -144,7 +149,7 @@ class StatePacker(Packer):
             case {"$": "objects", "items": list(items)}:
                 return np.fromiter(self.decoded(items), object)
             case {"$": "numpy" | "scalar" as name, "entry": int(entry)}:
-                content = BytesIO(self.archive.read(f"arrays/{entry}.npy"))
+                content = BytesIO(self._read("npy", entry))
                 loaded = np.load(content, allow_pickle=False)
                 return loaded if name == "numpy" else loaded[()]
             case {"$": "table", "entry": int(entry)}:
@@ -167,6 +172,15 @@ class StatePacker(Packer):
                     object.__setattr__(made, name, one)
                 return made
         return super().decoded(value)
+
+    def _add(self, extension: str, content: bytes) -> int:
+        """Zip's own compression would take longer than the pass that it is to spare."""
+        packed = pa.compress(content, "zstd", asbytes=True)
+        return super()._add(extension, len(content).to_bytes(8) + packed)
+
+    def _read(self, extension: str, entry: int) -> bytes:
+        packed = super()._read(extension, entry)
+        return bytes(pa.decompress(packed[8:], int.from_bytes(packed[:8]), "zstd", asbytes=True))
 
 
 def _own_class(module: str, name: str) -> Any:

@@ -1,21 +1,22 @@
 """A folder of kept values, each under a name and each checked as it is read."""
 
 import json
+import shutil
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from errno import EDQUOT, EFBIG, ENOSPC
-from hashlib import sha256
-from io import BytesIO
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
-import pyarrow as pa
 from fsspec import AbstractFileSystem
 
 from scaleprep.errors import NoSpace, ScaleprepError
 from scaleprep.formats.files import is_store_error, label
-from scaleprep.formats.packing import MALFORMED, StatePacker, Unpackable
+from scaleprep.formats.packing import BROKEN_ARCHIVE, StatePacker, Unpackable
+
+_HELD_BYTES = 16 << 20
 
 
 @contextmanager
@@ -35,7 +36,7 @@ def writing(what: object) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Shelf:
-    """An entry starts with a checksum of its name and content, so a torn one counts as absent."""
+    """An entry is a zip that holds its own name and checksums, so a torn one counts as absent."""
 
     system: AbstractFileSystem
     folder: str
@@ -57,28 +58,30 @@ class Shelf:
 
     def put(self, name: str, value: object, known: Sequence[object] = ()) -> bool:
         """Keep a value, unless it is not plain data."""
-        packed = BytesIO()
-        with zipfile.ZipFile(packed, "w") as archive:
-            try:
-                manifest = json.dumps(StatePacker(archive, known).encoded(value))
-            except Unpackable:
-                return False
-            archive.writestr("manifest.json", manifest)
-        content = packed.getvalue()
-        body = len(content).to_bytes(8) + pa.compress(content, "zstd", asbytes=True)
-        with writing(self):
-            self.system.pipe_file(f"{self.folder}/{name}", _checksum(name, body) + body)
+        with writing(self), SpooledTemporaryFile(_HELD_BYTES) as packed:
+            with zipfile.ZipFile(packed, "w") as archive:
+                try:
+                    content = StatePacker(archive, known).encoded(value)
+                except Unpackable:
+                    return False
+                archive.writestr("manifest.json", json.dumps({"name": name, "content": content}))
+            packed.seek(0)
+            with self.system.open(f"{self.folder}/{name}", "wb") as sink:
+                shutil.copyfileobj(packed, sink)
         return True
 
     def get(self, name: str, known: Sequence[object] = ()) -> Any:
         """The value, or None if it is absent or damaged."""
-        with suppress(OSError, zipfile.BadZipFile, *MALFORMED):
-            entry = self.system.cat_file(f"{self.folder}/{name}")
-            if entry[:32] == _checksum(name, body := entry[32:]):
-                content = pa.decompress(body[8:], int.from_bytes(body[:8]), "zstd", asbytes=True)
-                with zipfile.ZipFile(BytesIO(content)) as archive:
-                    manifest = json.loads(archive.read("manifest.json"))
-                    return StatePacker(archive, known).decoded(manifest)
+        path = f"{self.folder}/{name}"
+        self.system.invalidate_cache(path)
+        with (
+            suppress(OSError, *BROKEN_ARCHIVE),
+            self.system.open(path, "rb", cache_type="bytes") as stream,
+            zipfile.ZipFile(stream) as archive,
+        ):
+            manifest = json.loads(archive.read("manifest.json"))
+            if manifest["name"] == name:
+                return StatePacker(archive, known).decoded(manifest["content"])
         return None
 
     def remove(self, name: str = "") -> None:
@@ -87,9 +90,3 @@ class Shelf:
         with suppress(OSError):
             self.system.invalidate_cache()
             self.system.rm(path, recursive=True)
-
-
-def _checksum(name: str, body: bytes) -> bytes:
-    checksum = sha256(f"{name}\0".encode())
-    checksum.update(body)
-    return checksum.digest()
