@@ -8,7 +8,9 @@ from difflib import get_close_matches
 from typing import Any
 
 # Before Azure's @ stands a container, and a ? with no = after it may be a glob.
-_USER = re.compile(r"(?<!abfs)(?<!abfss)(?<!wasb)(?<!wasbs)://(?:[^\s/@:]*:(?!\d*/)\S*|[^\s/]*)@")
+_USER = re.compile(
+    r"(?<!abfs)(?<!abfss)(?<!wasb)(?<!wasbs)://(?:/?[^\s/@:]*:(?!\d*/|:)\S*|[^\s/]*)@"
+)
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s=]*=\S*?(?=['\"),.:;]*(?:\s|$))")
 _SECRET_NAME = re.compile(
     r"(?i)(secret|token|password|credential|authorization|connection_string|^key|_key|_key_id)$"

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pkgutil import resolve_name
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -25,6 +26,8 @@ from scaleprep.formats.files import label
 
 WAIT_SECONDS = 60.0
 _LOOK_SECONDS = 0.5
+connected: ContextVar[Any] = ContextVar("scaleprep client", default=None)
+"""The client that `connect` made. If it is lost, its work must not fall to threads."""
 _checked: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()
 """The workers of each client that are known to have our version."""
 

@@ -30,7 +30,12 @@ _LOCAL_CONFIG = {
     # Blocks are sized to fit. Dask would count mapped files too, and pause a worker for good.
     "distributed.worker.memory.pause": False,
     "distributed.worker.memory.terminate": False,
+    # Dask's sampling and periodic checks cost each process a few percent of a core.
     "distributed.worker.profile.enabled": False,
+    "distributed.worker.memory.monitor-interval": "1s",
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.admin.system-monitor.gil.enabled": False,
 }
 
 
@@ -62,7 +67,10 @@ def connect(
         stack.enter_context(dask.config.set({} if wait is None else {"scaleprep.wait": wait}))
         if scheduler == "local":
             scheduler = stack.enter_context(_local(security))
+        # A client that fails to connect would stay Dask's default.
+        stack.enter_context(dask.config.set(scheduler=dask.config.get("scheduler", None)))
         client = stack.enter_context(_client(scheduler, security))
+        stack.callback(cluster.connected.reset, cluster.connected.set(client))
         cluster.require_ready(client)
         LOG.info(
             "Connected to %s, with %d workers", client.scheduler.address, len(client.nthreads())
@@ -98,9 +106,7 @@ def _local(security: "Security | None") -> Iterator[str]:
     from distributed import LocalCluster
 
     workers, memory = _local_size()
-    with ExitStack() as stack:
-        stack.enter_context(dask.config.set(_LOCAL_CONFIG))
-        stack.enter_context(_environment_kept())
+    with dask.config.set(_LOCAL_CONFIG), _environment_kept():
         try:
             started = LocalCluster(
                 n_workers=workers,
@@ -120,7 +126,8 @@ def _local(security: "Security | None") -> Iterator[str]:
                 f"The worker processes did not start ({str(error).split('.')[0].strip()}). Each "
                 'imports the main script, so put its work under `if __name__ == "__main__":`.'
             ) from None
-        yield stack.enter_context(started).scheduler_address
+        with started:
+            yield started.scheduler_address
 
 
 def _local_size() -> tuple[int, int | None]:
@@ -141,7 +148,9 @@ def _local_size() -> tuple[int, int | None]:
 @contextmanager
 def _environment_kept() -> Iterator[None]:
     """Dask sets its workers' variables in the process that starts them."""
-    before = {name: os.environ.get(name) for name in (*_POOLS, "PYTHONHASHSEED")}
+    before = {
+        name: os.environ.get(name) for name in (*_POOLS, "PYTHONHASHSEED", "__DASK_PARENT_PID")
+    }
     try:
         yield
     finally:

@@ -54,6 +54,8 @@ _BLAS = _Blas()
 
 def active_client() -> Any:
     """The active client. Importing `distributed` is slow, and without it there is none."""
+    if (ours := cluster.connected.get()) is not None and ours.status != "running":
+        return ours
     if "distributed" not in sys.modules and not dask.config.get("scheduler", None):
         return None
     client = getattr(get_scheduler(), "__self__", None)
