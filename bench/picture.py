@@ -1,11 +1,8 @@
 """Remakes docs/report.png from the demo's report: python -m bench.picture"""
 
-import io
 import tempfile
 from contextlib import chdir
 from pathlib import Path
-
-from PIL import Image
 
 from scaleprep.cli import run
 from tests.views import chromium
@@ -18,9 +15,8 @@ def main() -> None:
         if status := run(["demo", "--no-progress"]):
             raise SystemExit(status)
         with chromium.started(Path(folder, "browser")) as browser:
-            chromium.show(browser, Path("scaleprep-demo/report.html"), 1280, 1400)
-            shot = Image.open(io.BytesIO(browser.get_screenshot_as_png()))
-    shot.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(PICTURE, optimize=True)
+            chromium.show(browser, Path("scaleprep-demo/report.html"), 1280, 1345)
+            PICTURE.write_bytes(browser.get_screenshot_as_png())
 
 
 if __name__ == "__main__":

@@ -161,7 +161,8 @@ def class_strip(
     names = list(map(label, labels))
     by_label = zip(names, zip(*counts, strict=True), strict=True)
     tips = [f"{name}: {class_shares(classes, own)}" for name, own in by_label]
-    ticks = [(0.0, names[0][:22]), (100.0, names[-1][:22])][: len(names)]
+    ends = [name if len(name) <= 19 else f"{name[:17]}…" for name in (names[0], names[-1])]
+    ticks = [(0.0, ends[0]), (100.0, ends[1])][: len(names)]
     return Plot("Shares of the classes", layers, ticks, tips, "strip")
 
 

@@ -44,9 +44,9 @@ def text(comparison: dict[str, Any]) -> str:
     if rest := len(columns) - len(listed):
         lines.append(f"... and {plural(rest, 'more column')}; a page or JSON has them all.")
     notes = [
-        printable(f"{one['name']}: {' '.join(said)}")
+        printable(f"{one['name']}: {said}")
         for one in listed
-        if (said := [*one["reasons"], *remarks(one)])
+        for said in [*one["reasons"], *remarks(one)]
     ]
     lines += ["", *notes] * bool(notes)
     sizes = f"a has {plural(rows[0], 'row')}, and b {rows[1]:,}."

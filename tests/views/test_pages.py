@@ -71,6 +71,12 @@ def test_commands_write_pages(file, tmp_path, monkeypatch, capsys):
     assert run(["show", "prep.scaleprep"]) == 0 and "fill rain" in capsys.readouterr().out
 
 
+def test_the_demo_ends_with_a_report_to_open(tmp_path, capsys):
+    assert run(["demo", "--rows", "2000", "-o", str(tmp_path)]) == 0
+    assert capsys.readouterr().out.endswith(f"{(tmp_path / 'report.html').resolve().as_uri()}\n")
+    assert "code for missing" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 ODD_TABLES = {
     "no rows": pa.table({"x": [1.0], "c": ["a"], "y": [True]})[:0],
     "one row": {"x": [1.5], "c": ["a"], "y": [True]},
