@@ -56,6 +56,8 @@ def redundant(
             )
     for i, j in pairs.strongest(_REDUNDANT, 20 * _MOST_REDUNDANT):
         a, b = pairs.columns[i], pairs.columns[j]
+        if len(b.counts) > 2 * len(a.counts):  # A month adds little to a date, but not the reverse.
+            a, b = b, a
         if (
             j >= pairs.ordered
             or {a.name, b.name} & done

@@ -51,10 +51,10 @@ class Classes:
             codes = Domain(name, values).places(target.cells).astype(np.int64)
             codes[codes < 0] = len(values)
             codes[arrays.flags(arrays.is_missing(target.cells))] = len(counts)
-            groups = Groups(codes, len(counts) + 1, not few, values)
+            groups = Groups(codes, len(counts) + 1, not few, lambda: values)
             return cls(survey, target, coded, groups, counts, True)
         if coded is None:
-            groups = Groups(np.zeros(survey.sample_rows, np.int64), 1, False, pa.nulls(0))
+            groups = Groups(np.zeros(survey.sample_rows, np.int64), 1, False, lambda: pa.nulls(0))
             return cls(survey, target, None, groups, np.empty(0, np.int64), not target.present)
         groups = coded.grouped(most, _TARGET_BINS)
         seen = np.bincount(groups.codes, minlength=groups.size)[:-1]

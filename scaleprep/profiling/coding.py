@@ -1,7 +1,8 @@
 """The sample's columns as small whole numbers, on which pairs and classes are counted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from scaleprep.kernels import Floats, Ints
 from scaleprep.learners.domains import is_ordered, ladder_of
 from scaleprep.profiling.survey import Survey, Surveyed, plain
 from scaleprep.schema import is_text, kind_of
-from scaleprep.views.terminal import shown
+from scaleprep.views.numerals import number
 
 OTHER, MISSING = "(other)", "(missing)"
 
@@ -25,13 +26,17 @@ class Groups:
     size: int
     pooled: bool
     """The group before the last holds all the rarer values."""
-    values: pa.Array
-    """Each group's value or, for bins, its least and its greatest in turn."""
+    values: Callable[[], pa.Array]
+    """Gives each group's value or, for bins, its least and its greatest in turn."""
     binned: bool = False
 
     @property
     def labels(self) -> list[str]:
-        texts = [shown(one) if isinstance(one, float) else str(one) for one in plain(self.values)]
+        values = plain(self.values())
+        texts = list(map(str, values))
+        if self.binned and all(isinstance(one, float) for one in values):
+            spread = (values[-2] - values[1]) / len(values)
+            texts = [number(one, spread) for one in values]
         if self.binned:
             ends = zip(texts[::2], texts[1::2], strict=True)
             texts = [low if low == high else f"{low} to {high}" for low, high in ends]
@@ -79,7 +84,9 @@ class Coded:
         pooled = len(kept) < len(self.counts)
         groups = np.full(len(self.counts) + 1, len(kept))
         groups[kept], groups[-1] = np.arange(len(kept)), len(kept) + pooled
-        return Groups(groups[self.codes], len(kept) + pooled + 1, pooled, self.values(kept))
+        return Groups(
+            groups[self.codes], len(kept) + pooled + 1, pooled, partial(self.values, kept)
+        )
 
     def grouped(self, values: int, bins: int) -> Groups:
         """A quantity with many values gets bins of about equal counts."""
@@ -90,7 +97,7 @@ class Coded:
         groups, firsts = np.cumsum(starts) - 1, np.flatnonzero(starts)
         ends = np.column_stack([firsts, np.append(firsts[1:], len(starts)) - 1]).ravel()
         codes = np.append(groups, len(firsts))[self.codes]
-        return Groups(codes, len(firsts) + 1, False, self.values(ends), binned=True)
+        return Groups(codes, len(firsts) + 1, False, partial(self.values, ends), binned=True)
 
 
 def coded_columns(survey: Survey) -> dict[str, Coded]:

@@ -21,6 +21,8 @@ from scaleprep.views.profile_data import Finding, ProfileData
 from scaleprep.views.terminal import printable
 
 _MOST_VALUES, _MOST_REASONS, _WIDTH = 100, 12, 100
+_EVERY_COLUMN = "*"
+"""In `missing`, so a column of this name can have no missing values of its own."""
 _DATE_PARTS = ("year", "month", "day", "weekday", "hour")
 
 
@@ -81,7 +83,7 @@ class Starter:
         target = self.data["target"]
         self.target = target["name"] if target else None
         self.kinds = {name: column.kind for name, column in self.schema.items()}
-        self.kinds |= {name: one.kind or "nominal" for name, one in self.misread.items()}
+        self.kinds |= dict.fromkeys(self.misread, "nominal")
         dropped = self._about("leak", "empty", "constant")
         self.features = [n for n in self.schema if n != self.target and n not in _named(dropped)]
         self._heading()
@@ -144,6 +146,7 @@ class Starter:
         missing = {name: list(values) for name, values in options.pop("missing", {}).items()}
         # A word such as "unknown" gets a column of its own, which loses nothing.
         coded = [f for f in self._of_features("sentinel") if self._kind(f) == "numeric"]
+        coded = [one for one in coded if one["columns"] != [_EVERY_COLUMN]]
         infinite = self._of_features("infinite")
         for one in coded:
             values = one["evidence"]["values"]
@@ -153,10 +156,10 @@ class Starter:
             missing.setdefault(name, []).extend([math.inf, -math.inf])
         typed = []
         for name, own in self.misread.items():
-            parsed = own.kind is not None and not (name == self.target and own.strays)
-            types[name] = own.kind if parsed else "nominal"
+            spared = own.strays and name in (self.target, _EVERY_COLUMN)
+            types[name] = self.kinds[name] = "nominal" if spared else own.kind or "nominal"
             typed.append(own.finding["message"])
-            if not parsed:
+            if types[name] == "nominal":
                 typed.append(f"It is read as categories for now. {own.finding['advice']}")
             elif own.strays:
                 missing[name] = list(dict.fromkeys([*missing.get(name, ()), *own.strays]))
@@ -182,7 +185,11 @@ class Starter:
                 [*_reasons(repeated), "To drop them:"], "drop", True, columns=_named(repeated)
             )
         left = self._found("duplicates", "improbable") + self._of_features("suspect_zero")
-        left += [f for f in self._of_features("sentinel") if self._kind(f) != "numeric"]
+        left += [
+            f
+            for f in self._of_features("sentinel")
+            if self._kind(f) != "numeric" or f["columns"] == [_EVERY_COLUMN]
+        ]
         if left:
             advised = {one["kind"]: one["advice"] for one in left if one["kind"] != "sentinel"}
             self.paragraphs.append(

@@ -25,6 +25,7 @@ from scaleprep.summaries import Learner, Measures, Missing, Moments, Ranks, Sket
 from scaleprep.summaries.base import asking
 from scaleprep.summaries.counts import commonest_first
 from scaleprep.summaries.distinct import (
+    EXACT_ROWS,
     EXACT_TEXTS,
     STANDARD_ERRORS,
     Distinct,
@@ -34,9 +35,11 @@ from scaleprep.summaries.distinct import (
     is_hashable,
 )
 from scaleprep.summaries.draws import Reservoir
+from scaleprep.summaries.sketch import EXACT_VALUES
 
 SHARES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 MOST_COMMON = 10
+_FEW_ROWS = 1 << 20
 _SAMPLE_ROWS, _LEAST_SAMPLE_ROWS = 50_000, 1_000
 _SAMPLE_CELLS, _SAMPLE_BYTES = 2_000_000, 64 * MB
 
@@ -150,19 +153,27 @@ class _Sample(Reservoir):
     size: ClassVar[int] = 4 * MB
 
     def update(self, state: Any, block: Block) -> Any:
-        if self.halvings:
-            keys = mixed(block.ids, self.salt)
-            block = block.take(np.flatnonzero(keys < np.uint64(1 << (64 - self.halvings))))
-        return super().update(state, block)
+        if not self.halvings:
+            return super().update(state, block)
+        keys = mixed(block.ids, self.salt)
+        chosen = np.flatnonzero(keys < np.uint64(1 << (64 - self.halvings)))
+        rows = block.take(chosen).columns
+        state.append((keys[chosen], pa.table({n: arrays.decoded(rows[n]) for n in self.names})))
+        return self.pack(state) if len(state) > 64 else state
 
 
 def survey(plan: Plan, sample_rows: int | None, seed: int) -> Survey:
     plan = numbered(plan)
     columns = list(plan.schema.values())
     names = tuple(column.name for column in columns if is_hashable(column.type))
+    most_rows = max(sum(map(len, spans_of(plan))), 1)
+    drawing = _sample_of(plan, names, most_rows, sample_rows, seed)
+    # A table that fits the sample can as well have all its values counted.
+    exact = max(EXACT_VALUES, drawing.capacity * (most_rows <= drawing.capacity))
+    grows = any(operation.repeats for operation in plan.operations)
     work: list[Learner[Any]] = [
-        asking([RepeatedRows(names), _sample_of(plan, names, sample_rows, seed)]),
-        *map(_of_column, columns),
+        asking([RepeatedRows(names, _FEW_ROWS if most_rows <= _FEW_ROWS else EXACT_ROWS), drawing]),
+        *(_of_column(column, exact, None if grows else most_rows) for column in columns),
     ]
     (repeats, sample), *found = learn(plan, together(work))
     cells = dict(zip(sample.column_names, map(whole, sample.columns), strict=True))
@@ -171,8 +182,9 @@ def survey(plan: Plan, sample_rows: int | None, seed: int) -> Survey:
     return Survey(plan, rows, len(sample), surveyed, repeats if names else Repeats(0, 0, 0))
 
 
-def _sample_of(plan: Plan, names: tuple[str, ...], size: int | None, seed: int) -> _Sample:
-    rows = max(sum(map(len, spans_of(plan))), 1)
+def _sample_of(
+    plan: Plan, names: tuple[str, ...], rows: int, size: int | None, seed: int
+) -> _Sample:
     if size is None:
         row_bytes = sum(piece.size for piece in plan.source.pieces) // rows + 1
         size = max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(len(names), 1)), _LEAST_SAMPLE_ROWS)
@@ -180,24 +192,29 @@ def _sample_of(plan: Plan, names: tuple[str, ...], size: int | None, seed: int) 
     enough = size + 10 * math.isqrt(size) + 100
     filtered = any(operation.filters for operation in plan.operations)
     # Whole halvings keep the request the same, and so its stored results valid, as a table grows.
-    halvings = 0 if filtered else max(rows // enough, 1).bit_length() - 1
+    halvings = 0 if filtered or not names else max(rows // enough, 1).bit_length() - 1
     return _Sample(names, size, hashing.salt(seed, "profile", plan.draws), halvings=halvings)
 
 
-def _of_column(column: Column) -> Learner[Surveyed]:
+def _of_column(column: Column, exact: int, most_rows: int | None) -> Learner[Surveyed]:
     name, stored = column.name, value_type(column.type)
     if not is_hashable(stored):
         missing, rows = yield Missing(name)
         return Surveyed(column, rows, missing)
-    distinct = Distinct(name, EXACT_TEXTS) if is_text(stored) or is_list(stored) else Distinct(name)
+    distinct = Distinct(name, max(exact, EXACT_TEXTS * (is_text(stored) or is_list(stored))))
     if kind_of(stored) not in ("numeric", "time") or column.kind not in ("numeric", "time"):
         variety: Variety = yield distinct
         return Surveyed(column, variety.rows, variety.missing, variety)
-    variety, measures, sketch = yield [distinct, Moments(name), Ranks(name)]
-    if variety.values is not None and sketch.count > len(sketch.values) and variety.distinct:
-        numbers = arrays.view(variety.values)
-        order = np.argsort(numbers)
-        sketch = Sketch.of_cells(numbers[order], numbers[order], variety.counts[order], 0)
+    may_overflow = most_rows is None or most_rows > exact
+    variety, measures, *ranked = yield [distinct, Moments(name), *[Ranks(name)] * may_overflow]
+    if variety.values is None:
+        (sketch,) = ranked
+    else:
+        numbers, counts = arrays.view(variety.values), variety.counts
+        if pa.types.is_decimal(stored):  # Which are in the order of their hashes.
+            numbers, counts = np.sort(numbers), counts[np.argsort(numbers)]
+        ranks = np.append(0, np.cumsum(counts))
+        sketch = Sketch(numbers, ranks[:-1], ranks[1:], variety.missing)
     quantiles = None
     if finite := sketch.finite_ranks:
         ranks = ranks_of(SHARES, len(finite)) + finite[0] - 1
@@ -211,8 +228,9 @@ def plain(values: pa.Array) -> list[Any]:
     stored = values.type
     if pa.types.is_floating(stored):
         # By way of text, a 32-bit 0.1 stays 0.1.
-        numbers = [float(str(one)) for one in arrays.view(values)]
-        return [one if math.isfinite(one) else str(one) for one in numbers]
+        narrow = stored != pa.float64()
+        numbers = arrays.view(values.cast(pa.string()).cast(pa.float64()) if narrow else values)
+        return [one if math.isfinite(one) else str(one) for one in numbers.tolist()]
     if pa.types.is_duration(stored):
         return [f"{one} {stored.unit}" for one in arrays.view(values).tolist()]
     if kind_of(stored) == "time":

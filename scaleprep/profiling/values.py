@@ -16,6 +16,7 @@ from scaleprep.profiling.wording import finding, percent, quoted
 from scaleprep.schema import is_bytes, is_list, is_text, value_type
 from scaleprep.summaries import Sketch
 from scaleprep.views.fits import plural
+from scaleprep.views.numerals import number
 from scaleprep.views.profile_data import Finding
 from scaleprep.views.terminal import shown
 
@@ -35,9 +36,12 @@ _WORD = re.compile(r"[^\W\d_]{4}")
 
 def value_findings(one: Surveyed, is_target: bool) -> Iterator[Finding]:
     name = one.name
-    if not one.present:
+    if not one.present or (one.measures and not one.measures.count):
         advice = "Choose another target." if is_target else "Drop it."
-        message, evidence = f"{name!r} has no values.", {"missing": one.rows}
+        message, evidence = (
+            f"{name!r} has no {'finite ' * bool(one.present)}values.",
+            {"missing": one.missing},
+        )
         yield finding("empty", "high" if is_target else "medium", [name], message, advice, evidence)
         return
     if (share := one.missing / one.rows) >= 0.05 and not is_target:
@@ -161,9 +165,13 @@ def _finite_part(sketch: Sketch) -> tuple[Numbers, Numbers]:
     return sketch.values[finite], (sketch.upto - sketch.below)[finite]
 
 
-def _is_code(value: float) -> bool:
-    whole = float(value).is_integer()
-    return whole and (abs(value) >= 1e30 or _NUMBER_CODE.fullmatch(str(int(value))) is not None)
+def _leading_codes(values: Numbers, counts: Numbers) -> int:
+    """How many of the first three values in a row look like codes. Vast ones must repeat."""
+    for place, value in enumerate(values[:3].tolist()):
+        spelt_so = _NUMBER_CODE.fullmatch(str(value).removesuffix(".0"))
+        if not (spelt_so or (abs(value) >= 1e30 and counts[place] > 1)):
+            return place
+    return 3
 
 
 def _number_sentinel(one: Surveyed) -> Finding | None:
@@ -171,23 +179,21 @@ def _number_sentinel(one: Surveyed) -> Finding | None:
     if one.sketch is None or not one.is_quantity or one.column.kind != "numeric":
         return None
     values, counts = _finite_part(one.sketch)
-    ends = [
-        next((n for n, value in enumerate(side[:3].tolist()) if not _is_code(value)), 3)
-        for side in (values, values[::-1])
-    ]
+    ends = [_leading_codes(values[::step], counts[::step]) for step in (1, -1)]
     if not any(ends) or len(values) < 3:
         return None
     chosen: list[int] = []
     for sign, side, most, other in ((1, 0, *ends), (-1, 1, *ends[::-1])):
         places = np.arange(len(values))[::sign]
         for n in range(min(most, len(values) - 2), 0, -1):
-            rest = values[places[n : max(len(values) - other, n + 2)]].astype(float)
+            rest = places[n : max(len(values) - other, n + 2)]
+            near, last = float(values[rest[0]]), float(values[rest[-1]])
             code, count = float(values[places[n - 1]]), int(counts[places[:n]].sum())
-            gap, extent = abs(rest[0] / 2 - code / 2), abs(rest[-1] / 2 - rest[0] / 2)
+            gap, extent = abs(near / 2 - code / 2), abs(last / 2 - near / 2)
             far = gap > extent / 2 and gap > 2 and (count > 2 or gap > 10 * extent)
             # The only negative value of a count or an amount, and commoner than its neighbours.
-            lone = not side and code < 0 <= rest[0] and len(rest) >= 5 and count > 2
-            lone = lone and (code < -1 or count > 2 * counts[places[n + 1]] or rest[0] > 1)
+            lone = not side and code < 0 <= near and len(rest) >= 5 and count > 2
+            lone = lone and (code < -1 or count > 2 * counts[places[n + 1]] or near > 1)
             if (far and (len(rest) >= 5 or gap > 10 * extent)) or lone:
                 chosen += places[:n].tolist()
                 break
@@ -212,6 +218,8 @@ def _word_sentinel(one: Surveyed) -> Finding | None:
     lengths = one.variety.lengths
     if lengths and lengths[1] <= 2 and one.distinct > 3:  # Among short codes, NA is Namibia.
         found = {word: count for word, count in found.items() if not word.isalpha()}
+    if one.distinct > 100:
+        found = {word: count for word, count in found.items() if count > 1}
     if "+" in values[:10].to_pylist():
         found.pop("-", None)
     if not found:
@@ -225,7 +233,7 @@ def _suspect_zero(one: Surveyed) -> Finding | None:
     if values[0] != 0 or len(values) < 10 or counts[0] < 3:
         return None
     least, lower, upper = float(values[1]), float(one.quantiles[2]), float(one.quantiles[4])
-    if lower < 2 * (upper - lower) or least < 0.15 * upper or lower == 0:
+    if lower < 2 * (upper - lower) or least < 0.15 * upper or least < 3 * (values[2] - least):
         return None
     return finding(
         "suspect_zero",
@@ -251,13 +259,14 @@ def _outliers(one: Surveyed, sentinel: Finding | None) -> Finding | None:
     if fewest <= 0 or (fewest < 1e-4 * one.present and beyond < 10):
         return None
     count = (fewest + most) // 2
+    farthest = greatest if greatest - upper > lower - least else least
     return finding(
         "outliers",
         "medium" if beyond > 100 else "low",
         [one.name],
         f"{one.name!r} has {'about ' * (fewest < most)}{plural(count, 'value')} "
-        f"({percent(count / one.present)}) outside {shown(low)} to {shown(high)}, as far as "
-        f"{shown(greatest if greatest - upper > lower - least else least)}.",
+        f"({percent(count / one.present)}) outside {number(low, high - low)} to "
+        f"{number(high, high - low)}, as far as {number(farthest, high - low)}.",
         "If they are errors, clip them with Outliers. If the tail is real, take logarithms or "
         "use Scale('quantile').",
         {"at_least": fewest, "at_most": most, "share": count / one.rows, "low": low, "high": high},

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -19,29 +18,44 @@ from scaleprep.summaries.counts import commonest_first
 from scaleprep.summaries.sketch import EXACT_VALUES
 
 EXACT_TEXTS = 1 << 17
-EXACT_ROWS = 1 << 19
+EXACT_ROWS = 1 << 17
 STANDARD_ERRORS = 5
 """How far a stated bound lies from its estimate. It fails less than once in a million."""
 _MOST_TEXT_BYTES = 16 << 20
 _NO_COUNTS, _NO_HASHES = np.empty(0, np.int64), np.empty(0, np.uint64)
+_ALL_VALID = np.empty(0, np.uint8)
 
 
 def is_hashable(stored: pa.DataType) -> bool:
     return kind_of(value_type(stored)) != "other" or is_bytes(value_type(stored))
 
 
-def _fold(values: pa.Array, hashes: Hashes) -> Hashes:
-    """Mix a column into a hash for each row. A column must be held alike in all its blocks."""
-    plain = value_type(values.type)
-    if is_list(plain):
-        words, valid = _of_lists(values), arrays.validity_bytes(values)
-    elif is_text(plain) or is_bytes(plain) or pa.types.is_decimal(plain):
-        words, valid = hashing.of_keys([values]).view(np.int64), arrays.validity_bytes(values)
+def _is_spelt(stored: pa.DataType) -> bool:
+    return bool(is_text(stored) or is_bytes(stored) or pa.types.is_decimal(stored))
+
+
+def _words(values: pa.Array) -> tuple[Ints, Bytes, bool]:
+    """A column as the kernels take it. It must be of one type in all its blocks."""
+    if is_list(values.type):
+        return _of_lists(values), arrays.validity_bytes(values), False
+    if _is_spelt(values.type):
+        return hashing.of_keys([values]).view(np.int64), arrays.validity_bytes(values), False
+    values = arrays.as_numbers(values)
+    numbers = arrays.view(values)
+    return arrays.bit_patterns(numbers), arrays.validity_bytes(values), numbers.dtype.kind == "f"
+
+
+def _fold(values: pa.Array, hashes: Hashes) -> None:
+    if pa.types.is_dictionary(values.type) and _is_spelt(values.type.value_type):
+        table = np.append(_words(values.dictionary)[0], k.NO_VALUE)
+        table[:-1][arrays.flags(values.dictionary.is_null())] = k.NO_VALUE
+        k.fold_codes(_codes(values), arrays.validity_bytes(values.indices), table, hashes)
     else:
-        values = arrays.as_numbers(values)
-        words, valid = arrays.view(values), arrays.validity_bytes(values)
-    k.fold_words(arrays.bit_patterns(words), valid, words.dtype.kind == "f", hashes)
-    return hashes
+        k.fold_words(*_words(values), hashes)
+
+
+def _codes(cells: pa.DictionaryArray) -> Codes:
+    return arrays.view(cells.indices).astype(np.int32, copy=False)
 
 
 def _of_lists(lists: pa.Array) -> Ints:
@@ -49,12 +63,6 @@ def _of_lists(lists: pa.Array) -> Ints:
     ends = np.cumsum(arrays.floats(pc.list_value_length(lists), 0).astype(np.int64))
     sums = np.append(np.uint64(0), hashing.of_keys([lists.flatten()]).cumsum())
     return np.asarray(np.diff(sums[np.append(0, ends)]).view(np.int64))
-
-
-def _zeros(size: int) -> Hashes:
-    hashes = arrays.allocate(size, np.uint64)
-    hashes.view(np.uint8).fill(0)
-    return hashes
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,7 @@ class Variety:
     missing: int
     distinct: int
     values: pa.Array | None
-    """Every distinct value, in no useful order, or None if `distinct` is an estimate."""
+    """Every distinct value, or None if `distinct` is an estimate. Numbers rise."""
     counts: Ints
     lengths: tuple[int, int, int] | None
     """The least, the greatest and the total length of text or lists."""
@@ -87,7 +95,7 @@ class Variety:
 
 @dataclass
 class _Seen:
-    """The values with their hashes and counts or, once they are too many, only registers."""
+    """The values with their words and counts or, once they are too many, only registers."""
 
     rows: int = 0
     missing: int = 0
@@ -95,7 +103,7 @@ class _Seen:
     held: int = 0
     text_bytes: int = 0
     values: list[pa.Array] = field(default_factory=list)
-    hashes: Hashes = field(default_factory=lambda: _NO_HASHES)
+    words: Ints = field(default_factory=lambda: _NO_COUNTS)
     counts: Ints = field(default_factory=lambda: _NO_COUNTS)
     slots: Codes | None = None
     registers: Bytes | None = None
@@ -103,7 +111,7 @@ class _Seen:
 
 @dataclass(frozen=True)
 class Distinct(ColumnSummary[_Seen, Variety]):
-    """Each value's count up to `capacity` values or 16 MB of text, told apart by 64-bit hashes.
+    """Each value's count up to `capacity` values or 16 MB of text, which is told apart by hashes.
 
     Beyond that it is a HyperLogLog with a standard error of 0.41%. Unlike `Counts`, it gives one
     result however the rows fall into blocks.
@@ -122,50 +130,54 @@ class Distinct(ColumnSummary[_Seen, Variety]):
         cells = block[self.column]
         lists = is_list(cells.type)
         values, weights = _weighted(cells.flatten() if lists else cells)
-        hashes = _fold(values, _zeros(len(values)))
+        missing = self._add(state, _words(values), weights, values)
         state.rows += len(cells)
         if lists:
             state.missing += cells.null_count
             lengths = _lengths(pc.list_value_length(cells).drop_null(), _NO_COUNTS)
         else:
-            present = weights.sum() if len(weights) else len(hashes) - k.count_missing(hashes)
-            state.missing += len(cells) - int(present)
+            state.missing += len(cells) - int(
+                weights.sum() if len(weights) else len(values) - missing
+            )
             text = is_text(values.type)
             lengths = _lengths(pc.utf8_length(values).drop_null(), weights) if text else None
         state.lengths = _both(state.lengths, lengths)
-        self._add(state, hashes, weights, values)
         return state
 
-    def _add(self, state: _Seen, hashes: Hashes, weights: Ints, values: pa.Array) -> None:
-        if state.registers is None and len(hashes):
-            self._make_room(state, state.held + len(hashes))
+    def _add(
+        self, state: _Seen, words: tuple[Ints, Bytes, bool], weights: Ints, values: pa.Array
+    ) -> int:
+        """Returns how many of the values are missing."""
+        missing = 0
+        if state.registers is None and len(values):
+            self._make_room(state, state.held + len(values))
             assert state.slots is not None
-            table = (state.slots, state.hashes, state.counts, state.held)
-            if len(firsts := k.count_hashes(hashes, weights, *table)):
+            table = (state.slots, state.words, state.counts, state.held)
+            firsts, missing = k.count_words(*words, weights, *table)
+            state.held += len(firsts)
+            if len(firsts) and state.held <= self.capacity:
                 new = arrays.canonical(values.take(arrays.wrap(firsts)))
                 if is_text(new.type) or new.type in (pa.binary(), pa.large_binary()):
                     new = new.cast(pa.large_string() if is_text(new.type) else pa.large_binary())
                     state.text_bytes += pc.sum(pc.binary_length(new)).as_py()
                 state.values.append(new)
-                state.held += len(firsts)
             if state.held > self.capacity or state.text_bytes > _MOST_TEXT_BYTES:
                 _give_up_values(state)
-        if state.registers is not None:
-            k.raise_registers(hashes, state.registers)
+        return missing if state.registers is None else k.raise_registers(*words, state.registers)
 
     def _make_room(self, state: _Seen, wanted: int) -> None:
-        if min(wanted, self.capacity + 1) <= len(state.hashes):
+        if min(wanted, self.capacity + 1) <= len(state.words):
             return
-        room = min(max(wanted, 2 * len(state.hashes)), self.capacity + 1)
-        hashes, counts = state.hashes[: state.held], state.counts[: state.held]
-        state.hashes, state.counts = np.empty(room, np.uint64), np.zeros(room, np.int64)
+        room = min(max(wanted, 2 * len(state.words)), self.capacity + 1)
+        held = (state.words[: state.held], _ALL_VALID, False, state.counts[: state.held])
+        state.words, state.counts = np.empty(room, np.int64), np.zeros(room, np.int64)
         state.slots = np.full(1 << (3 * room // 2).bit_length(), -1, np.int32)
-        k.count_hashes(hashes, counts, state.slots, state.hashes, state.counts, 0)
+        k.count_words(*held, state.slots, state.words, state.counts, 0)
 
     def pack(self, state: _Seen) -> _Seen:
-        hashes, counts = state.hashes[: state.held].copy(), state.counts[: state.held].copy()
+        words, counts = state.words[: state.held].copy(), state.counts[: state.held].copy()
         values = [pa.concat_arrays(state.values)] if state.values else []
-        return replace(state, values=values, hashes=hashes, counts=counts, slots=None)
+        return replace(state, values=values, words=words, counts=counts, slots=None)
 
     def merge(self, left: _Seen, right: _Seen) -> _Seen:
         lengths = _both(left.lengths, right.lengths)
@@ -176,14 +188,14 @@ class Distinct(ColumnSummary[_Seen, Variety]):
                 assert state.registers is not None
                 np.maximum(state.registers, side.registers, out=state.registers)
             elif side.held:
-                self._add(state, side.hashes, side.counts, side.values[0])
+                self._add(state, (side.words, _ALL_VALID, False), side.counts, side.values[0])
         return self.pack(state)
 
     def finish(self, state: _Seen) -> Variety:
         figures = (state.rows, state.missing)
         if state.registers is not None:
             return Variety(*figures, _estimate(state.registers), None, _NO_COUNTS, state.lengths)
-        order = np.argsort(state.hashes)
+        order = np.argsort(state.words)
         values = state.values[0].take(arrays.wrap(order)) if state.held else pa.nulls(0)
         return Variety(*figures, state.held, values, state.counts[order], state.lengths)
 
@@ -192,8 +204,8 @@ def _weighted(cells: pa.Array) -> tuple[pa.Array, Ints]:
     """The values that a dictionary uses and their counts, or else the cells and no counts."""
     if not pa.types.is_dictionary(cells.type):
         return getattr(cells, "storage", cells), _NO_COUNTS
-    codes, known = arrays.view(cells.indices).astype(np.int32, copy=False), cells.dictionary
-    counts = k.count_codes(codes, arrays.validity_bytes(cells.indices), len(known))
+    known = cells.dictionary
+    counts = k.count_codes(_codes(cells), arrays.validity_bytes(cells.indices), len(known))
     used = np.flatnonzero((counts > 0) & ~arrays.flags(arrays.is_missing(known)))
     return known.take(arrays.wrap(used)), counts[used]
 
@@ -216,8 +228,8 @@ def _both(
 def _give_up_values(state: _Seen) -> None:
     if state.registers is None:
         state.registers = np.zeros(1 << k.REGISTER_BITS, np.uint8)
-        k.raise_registers(state.hashes[: state.held], state.registers)
-        state.values, state.hashes, state.counts, state.slots = [], _NO_HASHES, _NO_COUNTS, None
+        k.raise_registers(state.words[: state.held], _ALL_VALID, False, state.registers)
+        state.values, state.words, state.counts, state.slots = [], _NO_COUNTS, _NO_COUNTS, None
         state.held = state.text_bytes = 0
 
 
@@ -253,7 +265,10 @@ class RepeatedRows(Summary[_Least, Repeats]):
 
     names: tuple[str, ...]
     capacity: int = EXACT_ROWS
-    size: ClassVar[int] = 16 * EXACT_ROWS
+
+    @property
+    def size(self) -> int:  # type: ignore[override]
+        return 16 * self.capacity
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -263,9 +278,10 @@ class RepeatedRows(Summary[_Least, Repeats]):
         return _Least(0, _NO_HASHES, _NO_COUNTS, [])
 
     def update(self, state: _Least, block: Block) -> _Least:
-        hashes = _zeros(len(block))
+        hashes = np.zeros(len(block), np.uint64)
         for name in self.names:
             _fold(block[name], hashes)
+        hashes = hashing.remixed(hashes, 0)
         full = len(state.hashes) > self.capacity
         state.unsorted.append(hashes[hashes <= state.hashes[-1]] if full else hashes)
         state.rows += len(block)

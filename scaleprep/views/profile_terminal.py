@@ -9,6 +9,7 @@ from rich.cells import cell_len, set_cell_size
 
 from scaleprep.errors import listing
 from scaleprep.views.fits import plural
+from scaleprep.views.numerals import number, share
 from scaleprep.views.profile_data import ColumnFigures, Finding, ProfileData
 from scaleprep.views.terminal import printable, shown
 
@@ -33,15 +34,9 @@ def sparkline(counts: Sequence[int]) -> str:
 
 
 def _wrapped(sentences: Sequence[str], width: int, label: str = "") -> Iterator[str]:
-    indents = {"initial_indent": label, "subsequent_indent": " " * len(label)}
+    wrapper = textwrap.TextWrapper(width, label, " " * len(label), break_on_hyphens=False)
     for sentence in sentences:
-        wrapper = textwrap.TextWrapper(width, break_on_hyphens=False)
-        vars(wrapper).update(indents)
         yield from wrapper.wrap(printable(sentence))
-
-
-def _share(share: float) -> str:
-    return "<0.1%" if 0 < share < 0.0005 else f"{min(share, 0.999) if share < 1 else 1:.1%}"
 
 
 def _heading(data: ProfileData, width: int) -> Iterator[str]:
@@ -51,7 +46,7 @@ def _heading(data: ProfileData, width: int) -> Iterator[str]:
     yield from _wrapped([f"{source}{size}, {copies}"], width)
     if (target := data["target"]) and target["classes"]:
         about = "~" * target["approximate"]
-        shares = (f"{one['label']} {about}{_share(one['share'])}" for one in target["classes"])
+        shares = (f"{one['label']} {about}{share(one['share'])}" for one in target["classes"])
         yield from _wrapped([f"Target {target['name']}: {', '.join(shares)}"], width)
 
 
@@ -59,16 +54,15 @@ def _summary(column: ColumnFigures, rows: int) -> str:
     if numbers := column["numbers"]:
         low, high, middle = numbers["min"], numbers["max"], numbers["quantiles"]["50%"]
         about = "~" * ("quantiles" in column["approximate"])
-        # Enough digits to tell the ends apart.
-        spell = repr if low != high and shown(low) == shown(high) else shown
-        return f"{spell(low)} to {spell(high)}, median {about}{spell(middle)}"
+        first, last, median = (number(one, high - low) for one in (low, high, middle))
+        return f"{first} to {last}, median {about}{median}"
     if times := column["times"]:
         return f"{times['first']} to {times['last']}"
     if not column["common"] and (lengths := column["lengths"]):
         return f"length {lengths['min']:,} to {lengths['max']:,}"
     return ", ".join(
         f"{shown(one['value'])[:40]} {'~' * (one['count'] < one['at_most'])}"
-        f"{_share((one['count'] + one['at_most']) / 2 / rows)}"
+        f"{share((one['count'] + one['at_most']) / 2 / rows)}"
         for one in column["common"][:3]
     )
 
@@ -80,7 +74,7 @@ def _cells(column: ColumnFigures, data: ProfileData) -> list[str]:
     return [
         printable(column["name"]),
         column["kind"],
-        _share(column["missing_share"]) if column["missing"] else "-",
+        share(column["missing_share"]) if column["missing"] else "-",
         "-" if distinct is None else f"{about['distinct']}{distinct:,}",
         *["-" if gain is None else f"{about['by_class']}{gain:.3f}"] * bool(data["target"]),
         sparkline(counts),
