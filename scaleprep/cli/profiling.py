@@ -35,7 +35,8 @@ def profile(
         target: The column to be predicted. It adds class figures and a search for leaks.
         output: Write the report to this .html or .json file.
         recipe: Write a starter recipe that answers the findings to this file.
-        sample: The rows that relationships, class figures and leaks rest on. The default is 50,000.
+        sample: The rows that relationships, class figures and leaks rest on. The default is up
+            to 50,000.
         seed: Another number gives another sample.
         overwrite: Replace the report and the recipe if they exist.
         json: Print JSON.

@@ -98,7 +98,7 @@ def count_words(
 ) -> tuple[Ints, int]:
     """Add to the counts of the `size` known words. Returns where new ones are, and the missing.
 
-    It stops once `known` overflows. No weights means ones. `slots` is a power of two of codes or -1.
+    It stops if `known` overflows. No weights means ones. `slots` is a power of two of codes or -1.
     """
     firsts, words = np.empty(len(known) - size, np.int64), np.empty(_CHUNK, np.int64)
     mask, added, missing = np.uint64(len(slots) - 1), 0, 0

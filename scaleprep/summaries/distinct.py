@@ -152,8 +152,9 @@ class Distinct(ColumnSummary[_Seen, Variety]):
         if state.registers is None and len(values):
             self._make_room(state, state.held + len(values))
             assert state.slots is not None
-            table = (state.slots, state.words, state.counts, state.held)
-            firsts, missing = k.count_words(*words, weights, *table)
+            firsts, missing = k.count_words(
+                *words, weights, state.slots, state.words, state.counts, state.held
+            )
             state.held += len(firsts)
             if len(firsts) and state.held <= self.capacity:
                 new = arrays.canonical(values.take(arrays.wrap(firsts)))
