@@ -98,6 +98,31 @@ def add_hashes(hashes: Hashes, slots: Codes, known: Hashes, count: int) -> tuple
     return codes, firsts[:added]
 
 
+@kernel("i8[]")
+def number_words(words: Ints) -> tuple[Codes, Ints]:
+    """Words numbered as they appear, and the first row of each.
+
+    The table is small enough for the cache until the words prove to be many.
+    """
+    codes, firsts = np.empty(len(words), np.int32), np.empty(len(words), np.int64)
+    known, size = np.empty(len(words), np.uint64), 1 << 14
+    while True:
+        slots, mask, count = np.full(size, -1, np.int32), np.uint64(size - 1), 0
+        for i in range(len(words)):
+            word = mix(np.uint64(words[i]))
+            slot = _slot_of(word, mask, slots, known)
+            if slots[slot] < 0:
+                if 2 * count >= size:
+                    break
+                slots[slot], known[count], firsts[count] = count, word, i
+                count += 1
+            codes[i] = slots[slot]
+        else:
+            return codes, firsts[:count]
+        while size < 2 * len(words):
+            size *= 2
+
+
 @helper
 def _slot_of(word: np.uint64, mask: np.uint64, slots: Codes, known: Hashes) -> np.uint64:
     slot = word & mask

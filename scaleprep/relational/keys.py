@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scaleprep import arrays, hashing
 from scaleprep.kernels import Ints
 from scaleprep.kernels.folds import renumbered, sorted_by_group
-from scaleprep.kernels.hashes import Codes, Hashes, mixed
+from scaleprep.kernels.hashes import Codes, Hashes, mixed, number_words
 from scaleprep.schema import value_type
 
 Keys = Sequence[pa.Array]
@@ -78,7 +78,7 @@ def _scrambled(words: Ints) -> Hashes:
 def _numbered(codes: Ints, bound: int) -> Groups:
     if bound <= _CODES_PER_ROW * len(codes):
         return Groups(*renumbered(codes, bound))
-    return Groups(*hashing.Numbering().add(_scrambled(codes)))
+    return Groups(*number_words(codes))
 
 
 def _codes(values: pa.Array) -> tuple[arrays.Numbers, int]:
@@ -89,10 +89,10 @@ def _codes(values: pa.Array) -> tuple[arrays.Numbers, int]:
         codes = arrays.view(values.indices)
         if not np.array_equal(table, np.arange(len(table))):
             codes = table.take(codes, mode="clip")
-        gaps = absent(values.indices)
+        gaps = values.indices
     elif _fits_a_word(values := arrays.decoded(values)) or values.null_count == len(values):
         words = _words(values) if _fits_a_word(values) else np.zeros(len(values), np.int64)
-        least, gaps = int(words.min()), absent(values)
+        least, gaps = int(words.min()), values
         if (bound := int(words.max()) - least + 2) <= _CODES_PER_ROW * len(values):
             codes = words - least
         else:
@@ -100,9 +100,10 @@ def _codes(values: pa.Array) -> tuple[arrays.Numbers, int]:
             codes, bound = groups.of_rows, len(groups) + 1
     else:
         encoded = arrays.canonical(values).dictionary_encode()
-        codes, gaps = arrays.view(encoded.indices), absent(encoded.indices)
+        codes, gaps = arrays.view(encoded.indices), encoded.indices
         bound = len(encoded.dictionary) + 1
-    return (np.where(gaps, np.int64(bound - 1), codes) if gaps.any() else codes), bound
+    missing = absent(gaps)
+    return (np.where(missing, np.int64(bound - 1), codes) if missing.any() else codes), bound
 
 
 def grouped(keys: Keys, rows: int) -> Groups:
@@ -112,7 +113,9 @@ def grouped(keys: Keys, rows: int) -> Groups:
     first, bound = _codes(keys[0])
     codes = first.astype(np.int64)
     for at, values in enumerate(keys[1:], 1):
-        if bound > rows // 2 and (at > 2 or bound * rows > 1 << 58):
+        # Numbering the pairs that occur keeps the codes in a word, and is cheap while they are few.
+        cheap = at > 1 and rows // 16 < bound <= _CODES_PER_ROW * rows
+        if cheap or (bound > rows // 2 and (at > 2 or bound * rows > 1 << 58)):
             groups = _numbered(codes, bound)
             if len(groups) > 0.75 * rows:
                 return _split(groups, keys[at:])

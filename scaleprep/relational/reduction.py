@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -34,7 +35,7 @@ from scaleprep.relational.keys import Groups, comparable, grouped
 from scaleprep.schema import Schema
 
 Fold = Callable[[Block, Groups], dict[str, pa.Array]]
-_FAN_IN, _MANY_IN_A_BLOCK = 4, 1 << 16
+_FAN_IN, _RUN_ROWS = 4, 1 << 17
 
 
 def _nothing(block: Block, groups: Groups) -> dict[str, pa.Array]:
@@ -108,9 +109,9 @@ def _folded_if_few(
     reduction: Reduction, most: float, program: Program, schema: Schema, _: int, pieces: list[Piece]
 ) -> pa.Table | None:
     parts, held = [], 0
-    for block in program.decodable_blocks(pieces):
+    for block in chain.from_iterable(map(_in_runs, program.decodable_blocks(pieces))):
         parts.append(table_of(reduction.folded(reduction.start, block), reduction.schema))
-        if len(parts[-1]) > _MANY_IN_A_BLOCK and most < math.inf:
+        if len(parts[-1]) > _RUN_ROWS // 2 and most < math.inf:
             return None
         held += parts[-1].nbytes
         if held > min(most, buckets.BUCKET_BYTES):
@@ -121,6 +122,11 @@ def _folded_if_few(
         empty = block_of(no_rows(schema))
         return table_of(reduction.folded(reduction.start, empty), reduction.schema)
     return _merged_if_few(reduction, most, *parts)
+
+
+def _in_runs(block: Block) -> Iterator[Block]:
+    """Short ones stay in the cache, and soon show whether the keys are many."""
+    return (block.slice(start, start + _RUN_ROWS) for start in range(0, len(block), _RUN_ROWS))
 
 
 def _merged_if_few(reduction: Reduction, most: float, *parts: pa.Table | None) -> pa.Table | None:
