@@ -22,7 +22,7 @@ from scaleprep.engine.graphs import Graph, program_for, runs_of
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.planner import learn
 from scaleprep.engine.program import Program
-from scaleprep.errors import ScaleprepError
+from scaleprep.errors import NoSpace, ScaleprepError
 from scaleprep.formats.memory import Slice, as_ipc
 from scaleprep.formats.source import Piece, Source
 from scaleprep.formats.text.scratch import Scratch
@@ -53,7 +53,8 @@ class Bucket(Piece):
         return BUCKET_BYTES
 
     def overhead(self, columns: int) -> int:
-        return 3 * BUCKET_BYTES  # As it was read, as one table, and in order.
+        # As it was read, as one table, and in order.
+        return 3 * (self.held[1] if isinstance(self.held, tuple) else BUCKET_BYTES)
 
     @property
     def awaits(self) -> Any:
@@ -213,7 +214,7 @@ def _on_disk(sends: Sequence[tuple[Plan, _Scatter]], buckets: int) -> tuple[list
     try:
         sizes = sum(graph.compute(tasks, "Shuffling"), np.zeros(buckets, np.int64))
     except OSError as error:
-        raise ScaleprepError(
+        raise NoSpace(
             f"Cannot keep the shuffled rows in {folder}: {error}. Set TMPDIR to a folder with room."
         ) from None
     return [(folder / str(bucket), size) for bucket, size in enumerate(sizes.tolist())], scratch

@@ -73,7 +73,9 @@ class _Beside(Wrapper):
         return [self.piece, *(bucket for _, bucket in self.buckets)]
 
     def overhead(self, columns: int) -> int:
-        return self.piece.overhead(columns) + sum(one.overhead(0) for _, one in self.buckets[:1])
+        return self.piece.overhead(columns) + max(
+            (one.overhead(0) for _, one in self.buckets), default=0
+        )
 
     @property
     def awaits(self) -> Any:
