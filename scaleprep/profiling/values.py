@@ -266,7 +266,7 @@ def _outliers(one: Surveyed, sentinel: Finding | None) -> Finding | None:
         [one.name],
         f"{one.name!r} has {'about ' * (fewest < most)}{plural(count, 'value')} "
         f"({percent(count / one.present)}) outside {number(low, high - low)} to "
-        f"{number(high, high - low)}, as far as {number(farthest, high - low)}.",
+        f"{number(high, high - low)}, as far as {number(farthest, abs(farthest - upper))}.",
         "If they are errors, clip them with Outliers. If the tail is real, take logarithms or "
         "use Scale('quantile').",
         {"at_least": fewest, "at_most": most, "share": count / one.rows, "low": low, "high": high},
