@@ -128,7 +128,7 @@ def benchmark(
         elif name in scores:
             notes.append(f"accuracy {scores[name]:.2%}")
         cells = [name, *_beside_ours(loaded, name), *_beside_ours({} if jobs_only else whole, name)]
-        # Spark's Java process outlives its parent, so its memory is not seen.
+        # Spark works in a Java process, whose memory this does not see.
         cells += [f"{max(run.peak_bytes for run in done) / 1e6:,.0f} MB" * (name != "spark")]
         print(f"| {' | '.join(cells)} | {'; '.join(filter(None, notes))} |", flush=True)
     shutil.rmtree(outputs, ignore_errors=True)

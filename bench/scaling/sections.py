@@ -72,6 +72,8 @@ def workers(bench: Bench) -> Iterator[dict]:
 
 def cap(bench: Bench) -> Iterator[dict]:
     paths = bench.on_mixed(CAP_ROWS)
+    # Compiling takes memory of its own, so Numba's cache is filled first.
+    measured("timed", job="pipeline", **paths | {"data": bench.mixed(MILLION)})
     found = measured("timed", CAP, job="pipeline", memory=CAP, **paths)
     if found["rows_written"] != CAP_ROWS // bench.shrink:
         sys.exit(f"The pipeline wrote {found['rows_written']:,} rows.")
@@ -102,8 +104,13 @@ def budgets(bench: Bench) -> Iterator[dict]:
     """Peaks do not depend on what else the machine is doing."""
     for job, command in _commands(bench).items():
         for budget in BUDGETS:
-            ended = run(["scaleprep", *map(str, command), f"--memory={budget}MB", "--workers=8"])
-            shutil.rmtree(bench.output, ignore_errors=True)
+            for _ in range(2):  # Again if it had to compile, which takes memory of its own.
+                ended = run(
+                    ["scaleprep", *map(str, command), f"--memory={budget}MB", "--workers=8"]
+                )
+                shutil.rmtree(bench.output, ignore_errors=True)
+                if "Compiling" not in ended.errors:
+                    break
             refused = "cannot keep to a memory" in ended.errors
             if ended.status and not refused:
                 sys.exit(f"{job} failed.\n{ended.errors}")

@@ -6,7 +6,7 @@ import pickle
 import shutil
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 
@@ -44,11 +44,11 @@ def timed(job, data, tiny, output, repeats=1):
 
 
 class Started(Exception):
-    """The first task that would read rows has begun."""
+    """The first task that would read rows has begun, at this time."""
 
 
 def _stop(*_):
-    raise Started
+    raise Started(time.time())
 
 
 def planning(job, data, tiny, output):
@@ -62,13 +62,14 @@ def planning(job, data, tiny, output):
         return over(graph, name, _stop, plan, runs, *rest, **options)
 
     graphs.Graph.over = stopping
-    started = time.perf_counter()
+    started = time.time()
     table = sp.read(data)
     table.schema  # noqa: B018
-    opened = time.perf_counter()
-    with suppress(Started):
+    opened = time.time()
+    try:
         _fill_and_scale().fit(table) if job == "fit" else fitted.transform(table).write(output)
-    ended = time.perf_counter()
+    except Started as first:
+        (ended,) = first.args
     return {"opening": opened - started, "graph": ended - opened, "tasks": sum(tasks)}
 
 

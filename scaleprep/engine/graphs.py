@@ -158,9 +158,10 @@ def scan(plan: Plan, taps: Sequence[Tap], label: str) -> list[Any]:
     runs = runs_of(plan)
     groups = _split_by_columns(plan, taps, len(runs))
     results: dict[int, Any] = {}
+    token = uuid4().hex  # However it is divided, it counts as one pass.
     # Under a budget, the first group shows whether there will be room for all the results.
     for batch in [groups[:1], groups[1:]] if budget.applies() and len(groups) > 8 else [groups]:
-        graph = Graph()
+        graph = Graph(token=token)
         roots = [_tree(graph, plan, [taps[index] for index in group], runs) for group in batch]
         if results:
             graph.need = _with_results(graph.need, taps, results)

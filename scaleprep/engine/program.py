@@ -79,11 +79,13 @@ class Program:
 
     def need(self, pieces: Iterable[Piece]) -> Need:
         count = len(self.columns)
-        return Need(
-            max((piece.overhead(count) for piece in pieces), default=0),
-            f"Reading {count:,} column{'' if count == 1 else 's'} of this table at once",
-            "choose fewer with columns=",
-        )
+        worst = max(pieces, key=lambda piece: piece.overhead(count), default=None)
+        if worst is None:
+            return Need()
+        if worst.overhead(count) <= 2 * worst.overhead(0):
+            return Need(worst.overhead(count), "Reading one part of this table")
+        purpose = f"Reading {count:,} column{'' if count == 1 else 's'} of this table at once"
+        return Need(worst.overhead(count), purpose, "choose fewer with columns=")
 
     def read(self, pieces: Iterable[Piece]) -> Iterator[Block]:
         for piece in pieces:

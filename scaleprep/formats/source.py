@@ -16,7 +16,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 LEAST_TASK_BYTES = 8 * MB
 USUAL_TASK_BYTES = 256 * MB
-MOST_TASKS = 10_000
+MOST_TASKS = 5_000
 steady_tasks: ContextVar[bool] = ContextVar("steady tasks", default=False)
 """Whether a file must be divided alike whatever is read with it, so that its summaries keep."""
 
