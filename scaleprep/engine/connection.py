@@ -24,6 +24,8 @@ DRIVER_BYTES = 300 * config.MB
 LEAST_WORKER_BYTES = 500 * config.MB
 _LOOPBACK = "127.0.0.1"
 _POOLS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
+_IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
+"""A terminal sends it to the workers too, and the driver stops them without their tracebacks."""
 _LOCAL_CONFIG = {
     # A fixed trim threshold makes glibc map and unmap every large array.
     "distributed.nanny.pre-spawn-environ": dict.fromkeys(_POOLS, 1),
@@ -119,6 +121,7 @@ def _local(security: "Security | None") -> Iterator[str]:
                 dashboard_address=f"{_LOOPBACK}:0",
                 worker_dashboard_address=f"{_LOOPBACK}:0",
                 scheduler_kwargs={"dashboard": False},
+                preload=[_IGNORE_CTRL_C],
                 silence_logs=logging.CRITICAL,
             )
         except RuntimeError as error:

@@ -35,7 +35,7 @@ class Vocabulary:
 
 @dataclass
 class Journal:
-    inputs: dict[object, Input] = field(default_factory=dict)
+    inputs: dict[int, Input] = field(default_factory=dict)
     outputs: list[dict[str, Any]] = field(default_factory=list)
     passes: list[dict[str, Any]] = field(default_factory=list)
     vocabularies: dict[object, Vocabulary] = field(default_factory=dict)
@@ -59,9 +59,8 @@ def kept(journal: Journal | None) -> Iterator[None]:
 
 
 def note_input(reader: Input) -> None:
-    """The same files may be read again as a pipeline's training data was. The last way counts."""
     if journal := current():
-        journal.inputs[id(reader.files or reader.table)] = reader
+        journal.inputs[id(reader)] = reader
 
 
 def note_output(path: object, rows: int, columns: int) -> None:

@@ -130,8 +130,13 @@ class Run:
         ]
 
     def _readers(self) -> list[Input]:
+        """One for each input, which may have been opened for its header, or read in two ways."""
         # The only tables that a command has in memory are its own results.
-        return [one for one in self.journal.inputs.values() if one.files or self.command is None]
+        noted = [one for one in self.journal.inputs.values() if one.files or self.command is None]
+        read = {id(one.files or one.table): one for one in noted if "plan" in vars(one)}
+        named = set(map(_identity, read.values()))
+        unread = {name: one for one in noted if (name := _identity(one)) not in named}
+        return [*read.values(), *unread.values()]
 
     def _close(self, status: str, exit_code: int) -> None:
         inputs = [
@@ -165,6 +170,10 @@ class Run:
                     f"{destination} is not a run record, so it is not replaced. Record elsewhere."
                 )
         destination.put(f"{json.dumps(self.content, indent=2)}\n".encode())
+
+
+def _identity(reader: Input) -> object:
+    return tuple(file.path for file in reader.files) or id(reader.table)
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,12 @@ def test_shares_are_those_of_pandas(step, tiny_tasks):
     assert [one["share"] for one in record["unseen"]] == [(frame.color == "blue").mean()]
 
 
+def test_each_of_several_inputs_is_recorded_once(here, file):
+    file("k,x\na,1\nb,2\n", "left.csv"), file("k,y\na,3\n", "right.csv")
+    record = recorded(here, "join", "left.csv", "right.csv", "--on", "k", "-o", "out")
+    assert [one["rows"] for one in record["inputs"]] == [2, 1]
+
+
 def test_a_failure_is_recorded_in_place_of_a_success(here, file):
     file("x\n1\n")
     record = recorded(here, "statistics", "table.csv", "-o", "stats.csv", "--no-shares")
