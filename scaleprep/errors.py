@@ -68,6 +68,15 @@ class ScaleprepError(Exception):
     def __init__(self, message: str = "", *details: object) -> None:
         super().__init__(without_secrets(str(message)), *details)
 
+    @property
+    def __context__(self) -> BaseException | None:
+        """Dask sends it along even after `from None`. It may not pickle, or hold a credential."""
+        return None if self.__suppress_context__ else super().__context__
+
+    @__context__.setter
+    def __context__(self, context: BaseException | None) -> None:
+        vars(BaseException)["__context__"].__set__(self, context)
+
 
 class ClusterError(ScaleprepError):
     """The cluster is out of reach, has lost its workers, or is not set up for the job.

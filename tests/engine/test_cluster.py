@@ -18,6 +18,7 @@ from distributed import Client
 import scaleprep as sp
 from scaleprep.cli import run
 from scaleprep.engine import connection
+from scaleprep.engine.graphs import run_tasks
 from scaleprep.steps.base import Step
 from tests.helpers import as_dict, assert_same, mixed, refused
 from tests.steps.test_conformance import EVERY
@@ -206,7 +207,8 @@ def test_a_cluster_gives_what_threads_give(name, cluster, parts, tiny_tasks, mon
 
 
 def test_a_local_cluster_listens_on_loopback_only(cluster):
-    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    with Client(cluster) as client:
+        family = map(psutil.Process, [os.getpid(), *client.run(os.getpid).values()])
     sockets = [one for process in family for one in process.net_connections("inet")]
     hosts = [one.laddr.ip for one in sockets if one.status == psutil.CONN_LISTEN]
     assert len(hosts) >= 8  # Two of the scheduler, two of each worker, and one of each nanny.
@@ -248,6 +250,19 @@ def test_a_changed_input_is_not_blamed_on_the_cluster(cluster, tmp_path):
     os.utime(path, (1, 1))
     with Client(cluster), pytest.raises(sp.InputChanged):
         sp.statistics(data)
+
+
+def test_an_error_arrives_without_the_one_that_it_replaced(cluster):
+    def fail(_):
+        import threading
+
+        try:
+            raise OSError(threading.Lock())  # It cannot be pickled, like aiohttp's errors.
+        except OSError:
+            raise sp.NoSpace("Cannot write ftp://me:hunter2@host/out.") from None
+
+    with Client(cluster), pytest.raises(sp.NoSpace, match="ftp://host/out"):
+        run_tasks(fail, [1], "")
 
 
 def test_a_record_and_a_log_on_a_cluster(cluster, parts, caplog):
