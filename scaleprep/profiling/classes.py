@@ -95,7 +95,7 @@ class Classes:
         features = {name: one for name, one in coded.items() if name != self.target.name}
         given_away, seen = self._giveaways(features), set()
         for name, one in features.items():
-            if leak := self._leak(one, name in given_away):
+            if leak := self._leak(one, name in given_away or self._is_determined(one)):
                 seen.add(name)
                 yield leak
         for name in given_away:
@@ -156,6 +156,18 @@ class Classes:
         ]
         block = Block(cells, range(len(labelled)), origin=0)
         return answered(giveaways(columns, self.target.column), block)
+
+    def _is_determined(self, one: Coded) -> bool:
+        """Whether rows that share one of very many values share their class too."""
+        if one.surveyed.is_quantity or len(one.counts) <= _VALUES:
+            return False
+        both = (one.codes < len(one.counts)) & (self.groups.codes < self.groups.size - 1)
+        order = np.argsort(one.codes[both], kind="stable")
+        labels, repeats = self.groups.codes[both][order], np.diff(one.codes[both][order]) == 0
+        shares = np.bincount(labels[1:][repeats]) / max(repeats.sum(), 1)
+        by_chance = repeats.sum() * (1 - shares @ shares)
+        changes = np.count_nonzero(np.diff(labels)[repeats])
+        return bool(by_chance >= _LEAST_ROWS and changes < by_chance / 100)
 
     def _leak(self, one: Coded, given_away: bool) -> Finding | None:
         table = crossed(self.groups, one.grouped(_VALUES, 4 * _BINS))[:-1]

@@ -1,6 +1,6 @@
 """The sample's columns as small whole numbers, on which pairs and classes are counted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from scaleprep import arrays
 from scaleprep.kernels import Floats, Ints
 from scaleprep.learners.domains import is_ordered, ladder_of
-from scaleprep.profiling.survey import Survey, Surveyed, plain
+from scaleprep.profiling.survey import Surveyed, plain
 from scaleprep.schema import is_text, kind_of
 from scaleprep.views.numerals import number
 
@@ -100,11 +100,11 @@ class Coded:
         return Groups(codes, len(firsts) + 1, False, partial(self.values, ends), binned=True)
 
 
-def coded_columns(survey: Survey) -> dict[str, Coded]:
+def coded_columns(columns: Mapping[str, Surveyed]) -> dict[str, Coded]:
     """Those with plain values, of which the sample has any."""
     return {
         name: _coded(one, one.cells)
-        for name, one in survey.columns.items()
+        for name, one in columns.items()
         if one.cells is not None
         and kind_of(one.cells.type) not in ("items", "other")
         and arrays.is_missing(one.cells).false_count

@@ -10,7 +10,7 @@ from scaleprep.formats.text.kinds import Witness, settle
 from scaleprep.profiling.survey import Survey, Surveyed
 from scaleprep.profiling.wording import finding, quoted
 from scaleprep.reading import _Spellings
-from scaleprep.schema import Kind, is_text
+from scaleprep.schema import Column, is_text
 from scaleprep.summaries.base import asking
 from scaleprep.views.profile_data import Finding
 
@@ -21,7 +21,7 @@ _STARTS_AS_NUMBER = r"^\s*[-+(]?[$€£¥]?\s?[-+]?\.?\d"
 @dataclass(frozen=True)
 class Misread:
     finding: Finding
-    kind: Kind | None
+    column: Column | None = None
     """What it is sure to be read as, once the strays are missing. None if the user must choose."""
     strays: tuple[str, ...] = ()
 
@@ -66,7 +66,7 @@ def _judged(one: Surveyed, evidence: Evidence) -> Misread | None:
     what, typed = ("times", evidence.dates) if times else ("numbers", evidence.numbers)
     amounts = evidence.others > 0 and evidence.all_amounts
     cleaned = replace(evidence, others=0, examples=())
-    column = settle([Witness("the table", {name: cleaned}, ",")], {})[name].column
+    column = settle([Witness("the table", {name: cleaned}, ",")], {})[name].in_file(0)
     if not doubt and not amounts and column.kind == "nominal":
         return None  # Codes, such as 02134.
     strays = (*evidence.examples, *sorted(evidence.words))
@@ -89,4 +89,5 @@ def _judged(one: Surveyed, evidence: Evidence) -> Misread | None:
     found = finding(
         f"{what}_as_text", "high" if doubt else "medium", [name], message, advice, figures
     )
-    return Misread(found, column.kind, strays) if readable else Misread(found, None)
+    column = replace(column, spelling=replace(column.spelling, missing=strays))
+    return Misread(found, column, strays) if readable else Misread(found)

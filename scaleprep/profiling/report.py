@@ -17,7 +17,7 @@ from scaleprep.profiling.figures import column_figures
 from scaleprep.profiling.misread import Misread, misread, suspects
 from scaleprep.profiling.pairs import pairs_of
 from scaleprep.profiling.starter import Starter
-from scaleprep.profiling.survey import Survey, survey
+from scaleprep.profiling.survey import Survey, parsed, survey
 from scaleprep.profiling.wording import finding, ranked
 from scaleprep.schema import Schema, require_columns, require_keys
 from scaleprep.selectors import column_name
@@ -130,7 +130,9 @@ def _described(
     source: str, found: Survey, target: str | None, mistyped: Mapping[str, Misread]
 ) -> ProfileData:
     figures = {name: column_figures(one) for name, one in found.columns.items()}
-    coded = coded_columns(found)
+    # Text is judged as what the recipe makes of it, or a leak could hide in its spelling.
+    retyped = {n: parsed(found.columns[n], own.column) for n, own in mistyped.items() if own.column}
+    coded = coded_columns(found.columns | {n: own for n, own in retyped.items() if n != target})
     pairs = pairs_of(coded.values(), found.sample_rows)
     findings, notes = _of_columns(found, target, mistyped)
     repeats = found.repeats
@@ -192,8 +194,8 @@ def _of_columns(
     for name, one in found.columns.items():
         own = values.value_findings(one, name == target)
         # Those are judged once they are read as what they are.
-        parsed = name in mistyped and mistyped[name].kind is not None
-        findings += (f for f in own if not (parsed and f["kind"] in ("sentinel", "identifier")))
+        retyped = name in mistyped and mistyped[name].column is not None
+        findings += (f for f in own if not (retyped and f["kind"] in ("sentinel", "identifier")))
     wordy = [
         one
         for name, one in found.columns.items()

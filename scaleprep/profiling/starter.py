@@ -85,7 +85,8 @@ class Starter:
         self.kinds = {name: column.kind for name, column in self.schema.items()}
         self.kinds |= dict.fromkeys(self.misread, "nominal")
         dropped = self._about("leak", "empty", "constant")
-        self.features = [n for n in self.schema if n != self.target and n not in _named(dropped)]
+        others = {self.target, *_named(dropped)}
+        self.features = [name for name in self.schema if name not in others]
         self._heading()
         self._reading()
         if dropped:
@@ -144,9 +145,7 @@ class Starter:
         options = dict(self.options)
         types = dict(options.pop("types", {}))
         missing = {name: list(values) for name, values in options.pop("missing", {}).items()}
-        # A word such as "unknown" gets a column of its own, which loses nothing.
-        coded = [f for f in self._of_features("sentinel") if self._kind(f) == "numeric"]
-        coded = [one for one in coded if one["columns"] != [_EVERY_COLUMN]]
+        coded = self._sentinels(converted=True)
         infinite = self._of_features("infinite")
         for one in coded:
             values = one["evidence"]["values"]
@@ -157,7 +156,9 @@ class Starter:
         typed = []
         for name, own in self.misread.items():
             spared = own.strays and name in (self.target, _EVERY_COLUMN)
-            types[name] = self.kinds[name] = "nominal" if spared else own.kind or "nominal"
+            types[name] = self.kinds[name] = (
+                own.column.kind if own.column and not spared else "nominal"
+            )
             typed.append(own.finding["message"])
             if types[name] == "nominal":
                 typed.append(f"It is read as categories for now. {own.finding['advice']}")
@@ -172,6 +173,14 @@ class Starter:
             reasons += _reasons([*coded, *infinite])
             self.paragraphs.append([*_comments(reasons), "[read.missing]", *_pairs(missing)])
 
+    def _sentinels(self, converted: bool) -> list[Finding]:
+        """Only numbers become missing. A word such as "unknown" gets a column of its own."""
+        return [
+            one
+            for one in self._of_features("sentinel")
+            if converted == (self._kind(one) == "numeric" and one["columns"] != [_EVERY_COLUMN])
+        ]
+
     def _kind(self, one: Finding) -> str:
         return self.kinds[one["columns"][0]]
 
@@ -184,17 +193,11 @@ class Starter:
             self._step(
                 [*_reasons(repeated), "To drop them:"], "drop", True, columns=_named(repeated)
             )
-        left = self._found("duplicates", "improbable") + self._of_features("suspect_zero")
-        left += [
-            f
-            for f in self._of_features("sentinel")
-            if self._kind(f) != "numeric" or f["columns"] == [_EVERY_COLUMN]
-        ]
-        if left:
-            advised = {one["kind"]: one["advice"] for one in left if one["kind"] != "sentinel"}
-            self.paragraphs.append(
-                _comments(["Left as they are:", *_reasons(left), *advised.values()])
-            )
+        left = [self._found("duplicates"), self._found("improbable")]
+        left += [self._of_features("suspect_zero"), self._sentinels(converted=False)]
+        for alike in filter(None, left):
+            reasons = [*_reasons(alike), f"Nothing is done about this. {alike[0]['advice']}"]
+            self.paragraphs.append(_comments(reasons))
 
     def _cleaning(self) -> None:
         target = self.data["target"]

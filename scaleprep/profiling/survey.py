@@ -16,13 +16,14 @@ from scaleprep.config import MB
 from scaleprep.engine.numbering import numbered, spans_of
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.planner import learn
+from scaleprep.formats.conform import conformed
 from scaleprep.formats.memory import whole
 from scaleprep.kernels import Ints
 from scaleprep.kernels.hashes import mixed
 from scaleprep.learners.quantiles import allowed_error, ranks_of, values_at
 from scaleprep.schema import Column, is_list, is_text, kind_of, value_type
 from scaleprep.summaries import Learner, Measures, Missing, Moments, Ranks, Sketch, together
-from scaleprep.summaries.base import asking
+from scaleprep.summaries.base import answered, asking
 from scaleprep.summaries.counts import commonest_first
 from scaleprep.summaries.distinct import (
     EXACT_ROWS,
@@ -186,7 +187,8 @@ def _sample_of(
     plan: Plan, names: tuple[str, ...], rows: int, size: int | None, seed: int
 ) -> _Sample:
     if size is None:
-        row_bytes = sum(piece.size for piece in plan.source.pieces) // rows + 1
+        # A piece that has yet to be computed does not know its size.
+        row_bytes = sum(piece.size for piece in plan.source.pieces if not piece.awaits) // rows + 1
         size = max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(len(names), 1)), _LEAST_SAMPLE_ROWS)
         size = min(size, max(_SAMPLE_BYTES // row_bytes, _LEAST_SAMPLE_ROWS))
     enough = size + 10 * math.isqrt(size) + 100
@@ -221,6 +223,14 @@ def _of_column(column: Column, exact: int, most_rows: int | None) -> Learner[Sur
         quantiles = yield from values_at(name, sketch, ranks, allowed_error(len(finite)))
         quantiles = np.clip(quantiles, *sketch.finite_values[[0, -1]])
     return Surveyed(column, variety.rows, variety.missing, variety, measures, sketch, quantiles)
+
+
+def parsed(one: Surveyed, column: Column) -> Surveyed:
+    """The sample of a column of text, surveyed as the numbers or times that it holds."""
+    assert one.cells is not None
+    cells = conformed(one.cells, column)
+    learner = _of_column(column, len(cells), len(cells))
+    return replace(answered(learner, Block({one.name: cells}, range(len(cells)))), cells=cells)
 
 
 def plain(values: pa.Array) -> list[Any]:

@@ -115,6 +115,15 @@ def test_one_pass_and_one_answer_at_any_block_size(tiny_tasks):
     assert len(readers) == 1
 
 
+def test_tables_that_grow_or_hide_their_size():
+    import dask.dataframe as dd
+
+    table = frame(1_500)
+    assert sp.profile(dd.from_pandas(table, 3)).to_dict()["sample_rows"] == 1_500
+    other = {"y": ["yes", "no"] * 8, "n": range(16)}
+    assert sp.profile(sp.join(table, other, on="y", many=True)).to_dict()["rows"] == 12_000
+
+
 ODD = {
     "flag": [True, None, False],
     "nothing": pa.nulls(3),

@@ -138,6 +138,16 @@ def test_leaks_of_a_rare_class_and_of_a_quantity():
     assert prepared(table, "price").column_names == ["price", "cause"]
 
 
+def test_leaks_in_numbers_as_text_and_in_very_many_values():
+    rng = np.random.default_rng(0)
+    case, score = rng.integers(4_000, size=8_000), rng.normal(size=8_000).round(4)
+    y = case % 2
+    table = {"case": [f"c{n}" for n in case], "other": [f"c{n}" for n in rng.permutation(case)]}
+    table |= {"score": np.where(score > 3, "n/a", (score + 10 * y).astype(str)), "y": y}
+    leaks = {key for key in found(sp.profile(table, "y")) if "leak" in key[0]}
+    assert leaks == {("leak", "case"), ("leak", "score")}
+
+
 def test_one_stray_outside_the_sample_does_not_break_the_recipe():
     texts = [str(n % 500) for n in range(60_000)]
     assert "x_missing" in prepared({"x": [*texts, "refused"]}).column_names
