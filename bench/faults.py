@@ -1,7 +1,9 @@
 """Seeded fault runs: `python -m bench.faults [--runs 50] [--first 0]`.
 
-Each seed draws a command, a store, a fault, and the moment at which it strikes: the nth block read
-or file touched. Afterwards the output must be the earlier one or the whole new one, and once the
+Seeds go through every command, store and fault, and draw the moment at which it strikes: the nth
+block read or file touched.
+
+Afterwards the output must be the earlier one or the whole new one, and once the
 command has been resumed, exactly that of an undisturbed run, with nothing else beside it.
 """
 
@@ -56,6 +58,8 @@ action = "clip"
 [[step]]
 use = "scale"
 """
+_WORKER_EVENTS = {"fit": 24, "text": 16, "partition": 12, "one file": 12, "shuffle": 9}
+"""About how many blocks and files a worker meets in a job."""
 ROWS, FILES = 24_000, 6
 OLD = pa.table({"old": [1, 2, 3]})
 _LOADED = [
@@ -212,7 +216,7 @@ class Campaign(ExitStack):
         """Raises AssertionError if anything is lost, duplicated or changed."""
         rng = random.Random(seed)
         fault, store = fault or FAULTS[seed % 4], store or STORES[seed // 4 % 2]
-        job = job or rng.choice(list(JOBS))
+        job = job or list(JOBS)[seed % 5]
         place, (new, events) = self.place(store), self.undisturbed(job, store)
         options, resume = [], ["--resume"] * (job != "shuffle")
         if rng.random() < 0.6:
@@ -222,7 +226,9 @@ class Campaign(ExitStack):
             options.append("--overwrite")
         old, first = contents(job, place), options + resume * rng.randrange(2)
         if fault == "killed worker":
-            struck = self._with_a_killed_worker(job, place, first, rng.randrange(6))
+            struck = self._with_a_killed_worker(
+                job, place, first, rng.randrange(_WORKER_EVENTS[job])
+            )
         else:
             most_bytes = rng.randrange(1, 9000) * (fault == "full disk" and store == "disk")
             moment = rng.randrange(events)

@@ -95,11 +95,16 @@ def expect(what: str, given: Mapping[str, object]) -> None:
 
 
 def key_of(plan: Plan, program: Program, *rest: object) -> str | None:
-    """The fingerprint of some work on all of a plan's rows."""
-    if not are_files(plan.source.pieces):
+    """The fingerprint of some work on all of a plan's rows, if a job is keeping its progress."""
+    job, pieces = progress.current(), plan.source.pieces
+    if job is None:
         return None
+    if job.last_source[0] is not pieces:  # There may be very many, and each pass has the same.
+        job.last_source = pieces, Fingerprints().of(pieces) if are_files(pieces) else None
     work = program.columns, program.actions, program.outputs
-    return Fingerprints().of(work, rest, plan.source.schema, plan.source.pieces)
+    return job.last_source[1] and Fingerprints().of(
+        work, rest, plan.source.schema, job.last_source[1]
+    )
 
 
 def scan(plan: Plan, taps: Sequence[Tap], label: str) -> list[Any]:

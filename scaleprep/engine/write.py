@@ -12,7 +12,6 @@ from scaleprep.engine.graphs import Graph, program_for, run_tasks, runs_of, stre
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.planner import learn
 from scaleprep.engine.program import Program
-from scaleprep.formats import progress
 from scaleprep.formats.output import Destination, Made, Staging
 from scaleprep.formats.sinks import Shape, Sink
 from scaleprep.formats.source import Piece, task_size
@@ -59,7 +58,7 @@ def _built(plan: Plan, staging: Staging, shape: Shape) -> int:
         runs = [list(plan.source.pieces)]
     # Without the limit, so that a job can go on with other memory: a task's files go together.
     layout = shape, sink.schema, sink.folders, sink.as_text, [len(run) for run in runs]
-    key = keeping.key_of(plan, program, layout) if progress.current() else None
+    key = keeping.key_of(plan, program, layout)
     if key and staging.earlier and staging.earlier.key == key:
         return staging.earlier.rows
     light = replace(staging, earlier=None, key=key)

@@ -69,15 +69,18 @@ class Staging:
     @contextmanager
     def _on_disk(self, name: str) -> Iterator[pa.NativeFile]:
         attempt = Path(self.folder, f"{_ATTEMPT}{uuid4().hex}")
-        with pa.OSFile(str(attempt), "w") as sink:
-            yield sink
-        if self.durable:
-            with attempt.open("rb+") as written:
-                os.fsync(written)
-        # Never the staging folder itself, which a task that outlives its job would bring back.
-        for folder in Path(name).parents[-2::-1]:
-            Path(self.folder, folder).mkdir(exist_ok=True)
-        attempt.replace(Path(self.folder, name))
+        try:
+            with pa.OSFile(str(attempt), "w") as sink:
+                yield sink
+            if self.durable:
+                with attempt.open("rb+") as written:
+                    os.fsync(written)
+            # Never the staging folder itself, which a task that outlives its job would bring back.
+            for folder in Path(name).parents[-2::-1]:
+                Path(self.folder, folder).mkdir(exist_ok=True)
+            attempt.replace(Path(self.folder, name))
+        finally:
+            attempt.unlink(missing_ok=True)
 
     @contextmanager
     def _uploaded(self, name: str) -> Iterator[pa.NativeFile]:

@@ -1,5 +1,6 @@
 """What a job has finished so far, and what it was given, for the run that continues it."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -29,7 +30,8 @@ class Published:
 class _Manifest:
     token: str = field(default_factory=lambda: uuid4().hex[:8])
     """Names the folders in which the job builds its outputs."""
-    given: dict[tuple[str, int], dict[str, str]] = field(default_factory=dict)
+    given: dict[tuple[str, int], str] = field(default_factory=dict)
+    """As JSON, since it may list very many files and is stored again and again."""
     published: dict[str, Published] = field(default_factory=dict)
 
 
@@ -43,6 +45,8 @@ class Progress:
         self.shelf, self.resume, self._locks = shelf, resume, locks
         self._met: Counter[str] = Counter()
         self.begun = False
+        self.last_source: tuple[object, str | None] = None, None
+        """The pieces that were last read, and their fingerprint."""
         with writing(shelf):
             found = shelf.get("job") if resume else None
         self.continues = isinstance(found, _Manifest)
@@ -62,11 +66,12 @@ class Progress:
         """Note what the job is given, by name, and refuse if an earlier run had something else."""
         slot = what, self._met[what]
         self._met[what] += 1
-        before = self._manifest.given.get(slot)
-        if before is None:
-            self._manifest.given[slot] = given
+        earlier, now = self._manifest.given.get(slot), json.dumps(given)
+        if earlier is None:
+            self._manifest.given[slot] = now
             self._save()
-        elif list(before.items()) != list(given.items()):
+        elif earlier != now:
+            before = json.loads(earlier)
             names = [name for name in before | given if before.get(name) != given.get(name)]
             raise InputChanged(
                 f"Cannot resume: the {what} changed since the job began "

@@ -1,5 +1,6 @@
 """Incremental refits and resumed jobs read less, and give what a fresh run gives."""
 
+import json
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
@@ -100,6 +101,24 @@ def test_a_one_pass_fit_reads_only_the_new_file(days, opened, tmp_path):
             result = prep.fit_transform(folder)
         assert opened() == list(map(str, new))
     assert_same(result, prep.fit_transform(folder), 1e-12)
+
+
+def test_a_profile_reads_only_the_new_file(days, opened, tmp_path):
+    for new in ([1, 2], [3]):
+        folder = days(*new)
+        with sp.cached(tmp_path / "cache"):
+            found = sp.profile(folder).to_dict()
+        assert opened() == list(map(str, new))
+    assert found["rows"] == 900
+
+
+def test_commands_share_the_cache(days, opened, tmp_path, capsys):
+    for new in (1, 2):
+        folder = days(new)
+        assert run(["statistics", str(folder), "--json", "--cache", str(tmp_path / "cache")]) == 0
+        (figures,) = json.loads(capsys.readouterr().out)
+        assert opened() == [str(new)]
+        assert figures["mean"] == pytest.approx(values(folder).mean())
 
 
 def test_what_follows_a_learned_step_is_not_reused_nor_piled_up(days, tmp_path):
@@ -290,6 +309,22 @@ def test_a_command_starts_afresh_unless_told_to_resume(days, writes, tmp_path):
     assert run(command) == 0
     assert as_dict(tmp_path / "out") == as_dict(tmp_path / "days")
     assert not list(tmp_path.glob(".*"))
+
+
+def test_apply_goes_on_only_with_the_same_pipeline(days, writes, tmp_path, capsys):
+    folder, saved, output = days(1, 2, 3), tmp_path / "prep", tmp_path / "out"
+    command = ["apply", str(saved), str(folder), "-o", str(output), "--resume"]
+    sp.Scale().fit(folder).save(saved)
+    writes.stop_at = 2
+    assert run(command) == 130
+    saved.rename(tmp_path / "aside")
+    sp.Scale("minmax").fit(folder).save(saved)
+    assert run(command) == 6
+    assert "saved pipeline changed" in capsys.readouterr().err
+    (tmp_path / "aside").replace(saved)
+    assert run(command) == 0
+    assert len(writes.tasks) == 3
+    assert_same(output, sp.Scale().fit_transform(folder))
 
 
 @pytest.mark.parametrize(
