@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from scaleprep import store
-from scaleprep.dataset import Data, Dataset, read
+from scaleprep.dataset import Data
 from scaleprep.errors import ScaleprepError
 from scaleprep.formats.files import PathLike
 from scaleprep.formats.source import Options
@@ -13,7 +13,7 @@ from scaleprep.reading import Training
 from scaleprep.selectors import as_names
 from scaleprep.steps.base import Step, step_from_plain
 from scaleprep.steps.chain import ALL, Chain, Link
-from scaleprep.steps.classifier import Classifier, predicted
+from scaleprep.steps.classifier import Classifier, Predicting
 from scaleprep.steps.join import give_inputs
 from scaleprep.steps.showing import Showing
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from scaleprep.adapter import PipelineTransformer
 
 
-class Pipeline(Showing):
+class Pipeline(Showing, Predicting):
     """Steps that each learn from the output of those before, in as few passes as can be.
 
     Args:
@@ -49,17 +49,6 @@ class Pipeline(Showing):
             raise ScaleprepError("A step is in the pipeline twice. Make a new one for each place.")
         if any(isinstance(step, Classifier) for step in self.steps[:-1]):
             raise ScaleprepError("A classifier can only end a pipeline. Move it after the steps.")
-
-    def predict(self, data: Data, probabilities: bool = False) -> Dataset:
-        """The data as it was given, with the `prediction` of the classifier that ends the pipeline.
-
-        >>> import scaleprep as sp
-        >>> model = Pipeline([sp.Impute("mean"), sp.NaiveBayes()])
-        >>> model = model.fit({"x": [1, 2, 3, 8, 9], "y": list("aaabb")}, "y")
-        >>> model.predict({"x": [None, 10]}).to_arrow().to_pydict()
-        {'x': [None, 10], 'prediction': ['a', 'b']}
-        """
-        return predicted(self._chain, read(data), probabilities)
 
     def to_sklearn(self) -> "PipelineTransformer":
         """A copy as a scikit-learn transformer of arrays and data frames, fitted if this is.

@@ -6,9 +6,20 @@ import numpy as np
 import pyarrow as pa
 
 from scaleprep.engine.plan import Plan
+from scaleprep.engine.planner import learn
 from scaleprep.learners.associations import associations
+from scaleprep.learners.targets import per_class
 from scaleprep.schema import Column
-from scaleprep.selection.survey import ranking
+from scaleprep.selection.survey import GIVEAWAY, IDENTIFIER, ranking
+from scaleprep.summaries.classes import NotClasses
+
+
+def is_continuous(plan: Plan, target: Column) -> bool:
+    try:
+        learn(plan, per_class(target))
+    except NotClasses:
+        return True
+    return False
 
 
 def correlation_ranking(plan: Plan, columns: Sequence[Column], target: str) -> pa.Table:
@@ -20,7 +31,7 @@ def correlation_ranking(plan: Plan, columns: Sequence[Column], target: str) -> p
     for at, name in enumerate(names):
         tally = found.tallies.get(name)
         if tally and len(tally.values) > 0.96 * (tally.rows - tally.missing) > 0:
-            notes[at] = "looks like an identifier"
+            notes[at] = IDENTIFIER
         elif scores[at] > 0.9999:
-            notes[at] = "gives the target away"
+            notes[at] = GIVEAWAY
     return ranking(names, scores, notes)

@@ -15,11 +15,10 @@ from scaleprep.kernels import Floats
 from scaleprep.learners.targets import required
 from scaleprep.schema import require_columns
 from scaleprep.selection import measures
-from scaleprep.selection.continuous import correlation_ranking
+from scaleprep.selection.continuous import correlation_ranking, is_continuous
 from scaleprep.selection.relief import relieff
 from scaleprep.selection.survey import KINDS, Survey, is_binned
 from scaleprep.selectors import Columns, OfKind, as_selector, column_name
-from scaleprep.summaries.classes import NotClasses
 from scaleprep.validation import at_least, checked, within
 
 Method = Literal[
@@ -82,12 +81,9 @@ def rank(
             chosen.append(column)
     plan = numbered(data._plan)
     aim = required(data.schema[target], "rank")
-    try:
-        survey = learn(plan, Survey.of(chosen, aim, method == "correlation"))
-    except NotClasses:
-        if method != "correlation" or not is_binned(aim):
-            raise
+    if method == "correlation" and is_binned(aim) and chosen and is_continuous(plan, aim):
         return correlation_ranking(plan, chosen, target)
+    survey = learn(plan, Survey.of(chosen, aim, method == "correlation"))
     salt = hashing.salt(seed, "relieff", plan.draws)
     return survey.ranking(scores_of(survey, method, missing_values, neighbors, probes, salt))
 

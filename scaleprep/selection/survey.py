@@ -20,6 +20,7 @@ from scaleprep.schema import Column, Kind
 from scaleprep.summaries import Learner, together
 
 KINDS: tuple[Kind, ...] = ("numeric", "nominal", "ordinal", "boolean", "time")
+GIVEAWAY, IDENTIFIER = "gives the target away", "looks like an identifier"
 
 
 def is_binned(column: Column) -> bool:
@@ -67,8 +68,8 @@ class Survey:
         return {column.name: tables[column.name] for column in self.columns}
 
     def note(self, name: str) -> str | None:
-        notes = ["gives the target away"] * (name in self.giveaways)
-        notes += ["looks like an identifier"] * (name in self.identifiers)
+        notes = [GIVEAWAY] * (name in self.giveaways)
+        notes += [IDENTIFIER] * (name in self.identifiers)
         notes += ["has too many values to count"] * (self.categories.get(name, True) is None)
         return "; ".join(notes) or None
 

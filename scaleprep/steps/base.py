@@ -14,6 +14,7 @@ from scaleprep.formats.files import File
 from scaleprep.schema import Column, Kind, Spelling, holds_numbers
 from scaleprep.selectors import Columns, OfKind, Selector, as_selector
 from scaleprep.steps.chain import ALL, Context, Learned
+from scaleprep.steps.serving import Serving
 from scaleprep.steps.showing import Showing
 from scaleprep.summaries import Learner, together
 from scaleprep.validation import checked
@@ -24,7 +25,7 @@ REGISTRY: dict[str, type["Step"]] = {}
 
 
 @dataclass(eq=False, repr=False)
-class Step(Showing):
+class Step(Showing, Serving):
     """A step that treats each of its columns on its own.
 
     A subclass is a dataclass of its arguments, with `learn` and `apply`.

@@ -1,6 +1,7 @@
 """What classifiers share: they are steps that change nothing, and can also predict."""
 
 import warnings
+from abc import ABC
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,13 +20,39 @@ from scaleprep.models.base import Fitted, Model
 from scaleprep.schema import Column, Kind, Schema
 from scaleprep.steps.base import Step
 from scaleprep.steps.chain import ALL, Chain, Context, Learned, accepted
+from scaleprep.steps.serving import Rows, Serving
 from scaleprep.summaries import Learner, together
 
 PREDICTION = "prediction"
 
 
+class Predicting(Serving, ABC):
+    """What a classifier can do, and so can a pipeline that ends in one."""
+
+    def predict(self, data: Data, probabilities: bool = False) -> Dataset:
+        """The data as it was given, with a `prediction` and, if asked, a column for each class.
+
+        >>> import scaleprep as sp
+        >>> model = sp.NaiveBayes().fit({"sky": ["sun", "sun", "rain"], "go": [1, 1, 0]}, "go")
+        >>> model.predict({"sky": ["sun"]}, probabilities=True).schema.names
+        ['sky', 'prediction', 'probability=0', 'probability=1']
+        """
+        return predicted(self._chain, read(data), probabilities)
+
+    def predict_rows(self, rows: Rows, probabilities: bool = False) -> list[dict[str, Any]]:
+        """`predict` for a few rows, in this thread. After the first call it plans nothing.
+
+        >>> import scaleprep as sp
+        >>> model = sp.Pipeline([sp.Impute("mean"), sp.NaiveBayes()])
+        >>> model.fit({"x": [1, 2, 3, 8, 9], "y": list("aaabb")}, "y").predict_rows([{"x": 10}])
+        [{'x': 10, 'prediction': 'b'}]
+        """
+        apply = partial(self.predict, probabilities=probabilities)
+        return self._server.serve(rows, ("predict", probabilities), apply)
+
+
 @dataclass(eq=False, repr=False)
-class Classifier(Step, abstract=True):
+class Classifier(Step, Predicting, abstract=True):
     """A subclass has `train`, `train_on`, and `model_from`, which undoes a model's `to_plain`."""
 
     default_kinds: ClassVar[tuple[Kind, ...]] = ("numeric", "nominal", "ordinal", "boolean", "time")
@@ -47,16 +74,6 @@ class Classifier(Step, abstract=True):
     def prepared(self, plan: Plan, fitted: Fitted) -> Plan:
         """The plan of the rows to predict, arranged as suits the model."""
         return plan
-
-    def predict(self, data: Data, probabilities: bool = False) -> Dataset:
-        """The data with a column `prediction` and, if asked, one like `probability=yes` a class.
-
-        >>> import scaleprep as sp
-        >>> model = sp.NaiveBayes().fit({"sky": ["sun", "sun", "rain"], "go": [1, 1, 0]}, "go")
-        >>> model.predict({"sky": ["sun"]}, probabilities=True).schema.names
-        ['sky', 'prediction', 'probability=0', 'probability=1']
-        """
-        return predicted(self._chain, read(data), probabilities)
 
     @property
     def classes_(self) -> list[Any]:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from scaleprep import hashing
-from scaleprep.engine.plan import Operation
+from scaleprep.engine.plan import Operation, Plan
 from scaleprep.engine.planner import PlanOf
 from scaleprep.errors import LeakWarning, ScaleprepError
 from scaleprep.formats.memory import whole
@@ -18,8 +18,9 @@ from scaleprep.learners.targets import required
 from scaleprep.schema import Column
 from scaleprep.selection import redundancy, searches
 from scaleprep.selection.cfs import Cfs
+from scaleprep.selection.continuous import correlation_ranking, is_continuous
 from scaleprep.selection.ranking import Method, MissingValues, check_relief, scores_of
-from scaleprep.selection.survey import KINDS, Survey, ranking
+from scaleprep.selection.survey import GIVEAWAY, IDENTIFIER, KINDS, Survey, is_binned, ranking
 from scaleprep.selection.wrapper import Wrapper
 from scaleprep.steps.base import Step
 from scaleprep.steps.chain import ALL, Context, Learned
@@ -45,7 +46,9 @@ class SelectAttributes(Step):
         k: Keep at most so many of the ranked columns.
         threshold: Keep those that score above this. With neither, the threshold is 0. For
             "redundancy", the correlation at which a column goes, by default 0.95.
-        search: For subsets: "best_first", "forward", "backward" or "genetic".
+        search: For subsets: "best_first", "forward", "backward" or "genetic". For
+            "redundancy", forward keeps the first of two columns that go together, and "backward"
+            the one that goes less with all the others.
         locally_predictive: After CFS's search, add each column that goes with the class more than
             with any that is chosen.
         classifier: For the wrapper, one of ours or scikit-learn's. The default is NaiveBayes.
@@ -126,12 +129,19 @@ class SelectAttributes(Step):
     def learn_all(self, columns: Sequence[Column], context: Context) -> Learner[dict[str, Learned]]:
         if self.method == "redundancy":
             names = tuple(column.name for column in columns)
-            found = redundancy.overlaps((yield PlanOf(names)), self._closeness)
+            if self.search == "genetic":
+                raise ScaleprepError("'redundancy' searches 'forward' or 'backward'. Choose one.")
+            plan = yield PlanOf(names)
+            found = redundancy.overlaps(plan, self._closeness, self.search == "backward")
             own = np.array([1 - found[name].strength for name in names])
             reasons = [found[name].reason for name in names]
             kept = [name for name in names if found[name].reason is None]
             return _result(ranking(names, own, reasons), kept, [])
         target = required(context.target, "SelectAttributes")
+        if self.method == "correlation" and is_binned(target) and columns:
+            plan = yield PlanOf((*(column.name for column in columns), target.name))
+            if is_continuous(plan, target):
+                return self._by_correlation(plan, columns, target.name)
         survey = yield from Survey.of(columns, target, self.method == "correlation")
         salt = hashing.salt(self.seed, "relieff", context.draws)
         usable = [column for column in columns if not survey.is_useless(column)]
@@ -150,6 +160,18 @@ class SelectAttributes(Step):
         if leaks := [name for name in survey.giveaways if name in selected]:
             warnings.warn(LeakWarning.about(leaks, target.name), stacklevel=2)
         return _result(survey.ranking(scores), selected, path)
+
+    def _by_correlation(
+        self, plan: Plan, columns: Sequence[Column], target: str
+    ) -> dict[str, Learned]:
+        ranked = correlation_ranking(plan, columns, target)
+        rows = {row["column"]: row for row in ranked.to_pylist()}
+        scores = np.array([rows[column.name]["score"] for column in columns])
+        usable = [column for column in columns if rows[column.name]["note"] != IDENTIFIER]
+        chosen = self._best(columns, usable, scores)
+        if leaks := [name for name in chosen if rows[name]["note"] == GIVEAWAY]:
+            warnings.warn(LeakWarning.about(leaks, target), stacklevel=2)
+        return _result(ranked, [column.name for column in columns if column.name in chosen], [])
 
     def _best(self, columns: Sequence[Column], usable: list[Column], scores: Floats) -> list[str]:
         least = self.threshold if self.threshold is not None else -np.inf if self.k else 0.0

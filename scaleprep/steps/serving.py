@@ -1,8 +1,8 @@
-"""Applying a fitted chain to a few rows at once, with no graph and no planning for each call."""
+"""Applying what was fitted to a few rows at a time, with no graph and no planning for each call."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
-from functools import lru_cache
+from abc import ABC
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
@@ -14,65 +14,96 @@ from scaleprep.errors import ScaleprepError
 from scaleprep.formats import memory
 from scaleprep.formats.conform import converted, would_change
 from scaleprep.formats.text.values import parsed
-from scaleprep.schema import is_text, kind_of, value_type
-from scaleprep.steps.chain import Chain
+from scaleprep.schema import Column, is_text, kind_of, value_type
+from scaleprep.steps.chain import Chain, Transformer
 
-Row = Mapping[str, Any]
+Rows = Iterable[Mapping[str, Any]]
 _KEPT_PROGRAMS = 256
+_SIMPLE = {float: pa.float64(), int: pa.int64(), str: pa.string(), bool: pa.bool_()}
 
 
-class Server:
-    """Plans `apply` once for each set of names and types that rows come with."""
+@dataclass(eq=False)
+class _Server:
+    """Plans once for each purpose, and each set of names and types that rows come with."""
 
-    def __init__(self, chain: Chain, apply: Callable[[Dataset], Dataset]) -> None:
-        self._trained, self._apply = chain.training.schema, apply
-        self._used = {name for link in chain.links for name in link.reads}
-        self._program = lru_cache(_KEPT_PROGRAMS)(self._planned)
+    chain: Chain
+    programs: dict[Hashable, Program | None] = field(default_factory=dict)
 
-    def __call__(self, rows: Iterable[Row]) -> list[dict[str, Any]]:
-        rows = [rows] if isinstance(rows, Mapping | str) else list(rows)
-        if not all(isinstance(row, Mapping) for row in rows):
-            raise ScaleprepError('Give a list of dicts, one for each row, as in [{"age": 30}].')
-        if not rows:
+    def __post_init__(self) -> None:
+        self.used = {name for link in self.chain.links for name in link.reads}
+
+    def serve(
+        self, rows: Rows, purpose: Hashable, apply: Callable[[Dataset], Dataset]
+    ) -> list[dict[str, Any]]:
+        block = self._block(rows)
+        if not len(block):
             return []
-        names = dict.fromkeys(name for row in rows for name in row)
-        block = Block({}, range(len(rows)), origin=0)
-        with block.located():
-            for name in names:
-                block.columns[name] = self._column(name, [row.get(name) for row in rows])
-        program = self._program(tuple((name, block[name].type) for name in names))
+        types = tuple((name, cells.type) for name, cells in block.columns.items())
+        try:
+            program = self.programs[purpose, types]
+        except KeyError:
+            data = read(pa.schema(types).empty_table())
+            plan = apply(data)._plan
+            # A join with a large table shuffles, and so is no function of a row.
+            program = None if plan.source.pieces else Program.of(plan)
+            kept = list(self.programs.items())[-_KEPT_PROGRAMS:]
+            self.programs = dict([*kept, ((purpose, types), program)])
         if program is None:
-            found: list[dict[str, Any]] = (
-                self._apply(read(pa.table(block.columns))).to_arrow().to_pylist()
-            )
-            return found
+            return list(apply(read(pa.table(block.columns))).to_arrow().to_pylist())
         return [
             dict(zip(part.columns, values, strict=True))
             for part in program.apply(block.only(program.columns))
             for values in zip(*(cells.to_pylist() for cells in part.columns.values()), strict=True)
         ]
 
-    def _column(self, name: str, values: list[Any]) -> pa.Array:
-        try:
-            cells = pa.array(values)
-        except (pa.ArrowException, OverflowError, TypeError):
-            return memory.whole(read({name: values}).to_arrow()[0])  # It names the fault.
-        trained = self._trained.get(name)
-        if trained is None:
-            return cells
+    def _block(self, given: Rows) -> Block:
+        rows = list(given)
+        if isinstance(given, Mapping) or not all(isinstance(row, Mapping) for row in rows):
+            raise ScaleprepError('Give a list of dicts, one for each row, as in [{"age": 30}].')
+        block, trained = Block({}, range(len(rows)), origin=0), self.chain.training.schema
+        with block.located():
+            for name in dict.fromkeys(name for row in rows for name in row):
+                cells = _as_arrow(name, [row.get(name) for row in rows])
+                block.columns[name] = (
+                    self._typed(cells, trained[name]) if name in trained else cells
+                )
+        return block
+
+    def _typed(self, cells: pa.Array, trained: Column) -> pa.Array:
+        """Settle what a plan that is made without the values cannot."""
         stored = value_type(trained.type)
         if pa.types.is_null(cells.type):
             return pa.nulls(len(cells), stored)
         spelt = is_text(cells.type) and kind_of(stored) in ("numeric", "boolean", "time")
-        if not spelt or (name not in self._used and would_change(cells.type, stored)):
+        if not spelt or (trained.name not in self.used and would_change(cells.type, stored)):
             return cells
-        # A plan made without the values could not tell whether they are whole numbers.
         cells = parsed(cells, trained)
         return cells if kind_of(cells.type) == "numeric" else converted(cells, trained)
 
-    def _planned(self, types: tuple[tuple[str, pa.DataType], ...]) -> Program | None:
-        """None if the rows have to be shuffled, as for a join with a large table."""
-        plan = self._apply(read(pa.schema(types).empty_table()))._plan
-        if plan.source.pieces:
-            return None
-        return Program.of(replace(plan, block_rows=None))
+
+def _as_arrow(name: str, values: list[Any]) -> pa.Array:
+    try:
+        # Arrow is slow to infer a type.
+        simple = _SIMPLE.get(type(values[0])) if len(values) == 1 else None
+        return pa.array(values, simple)
+    except (pa.ArrowException, OverflowError, TypeError):
+        return memory.whole(read({name: values}).to_arrow()[0])  # Which explains the fault.
+
+
+class Serving(Transformer, ABC):
+    def transform_rows(self, rows: Rows) -> list[dict[str, Any]]:
+        """`transform` for a few rows, in this thread. After the first call it plans nothing.
+
+        >>> import scaleprep as sp
+        >>> prep = sp.Pipeline([sp.Impute("mean"), sp.OneHot()]).fit({"x": [1, 3], "c": ["a", "b"]})
+        >>> prep.transform_rows([{"x": None, "c": "b"}])
+        [{'x': 2, 'c=a': False, 'c=b': True}]
+        """
+        return self._server.serve(rows, "transform", self._chain.apply)
+
+    @property
+    def _server(self) -> _Server:
+        server: _Server | None = vars(self).get("_serving")
+        if server is None or server.chain is not self._chain:
+            server = vars(self)["_serving"] = _Server(self._chain)
+        return server

@@ -154,3 +154,20 @@ def test_the_commands(tmp_path, capsys):
     )
     assert "+b" in capsys.readouterr().out
     assert sp.read(tmp_path / "out").schema.names == ["n0", "a", "twin", "b", "y"]
+
+
+def test_selection_by_correlation_with_a_continuous_target():
+    x = np.random.default_rng(0).normal(size=(3, 300))
+    table = {"weak": x[0], "strong": x[1], "y": x[0] + 3 * x[1] + x[2]}
+    step = sp.SelectAttributes("correlation", k=1).fit(table, "y")
+    assert step.selected_ == ["strong"]
+    assert step.scores_["score"][0].as_py() == pytest.approx(np.corrcoef(x[1], table["y"])[0, 1])
+
+
+def test_backward_redundancy_drops_the_column_that_others_repeat():
+    hub, *noise = np.random.default_rng(0).normal(size=(3, 2000))
+    table = {"hub": hub, "a": hub + 0.27 * noise[0], "b": hub + 0.27 * noise[1]}
+    assert sp.SelectAttributes("redundancy").fit(table).selected_ == ["hub"]
+    assert sp.SelectAttributes("redundancy", search="backward").fit(table).selected_ == ["a", "b"]
+    with refused("'forward' or 'backward'"):
+        sp.SelectAttributes("redundancy", search="genetic").fit(table)
