@@ -13,7 +13,7 @@ from scaleprep.engine.planner import learn
 from scaleprep.errors import BadValue, ScaleprepError
 from scaleprep.formats.conform import converted, require_levels, widened
 from scaleprep.formats.union import united
-from scaleprep.schema import Column, Schema
+from scaleprep.schema import Column, Schema, is_text, value_type
 from scaleprep.summaries import Rows
 from scaleprep.summaries.base import asking
 
@@ -86,6 +86,9 @@ def _with_levels(column: Column, plans: Sequence[Plan]) -> Column:
     declared = [one.levels for _, one in own if one.kind == "ordinal" and one.levels]
     if column.levels or not declared:
         return column
+    if is_text(column.type):
+        # United dictionaries would show an order that no table declared.
+        column = replace(column, type=value_type(column.type), kind="nominal")
     levels = max(declared, key=len)
     if any(tuple(filter(set(some).__contains__, levels)) != some for some in declared):
         return column

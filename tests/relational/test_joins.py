@@ -124,6 +124,12 @@ def test_one_table_may_declare_the_order():
         assert sp.concat([sizes, other]).schema["size"].kind == "nominal"
 
 
+def test_dictionaries_of_different_orders_make_up_no_third():
+    a, b = ({"x": pa.DictionaryArray.from_arrays([0], list(o), ordered=True)} for o in ("ab", "ba"))
+    both = sp.concat([a, b])
+    assert (both.schema["x"].kind, both.to_arrow()["x"].type) == ("nominal", pa.string())
+
+
 def test_the_command_drops_no_key(file, tmp_path, capsys):
     table = str(file("k,v\n1,2\n"))
     assert run(["join", table, table, "--on", "k=k,k=v", "-o", str(tmp_path / "out.csv")])
