@@ -43,6 +43,22 @@ def readers_of(plan: Plan) -> Iterator[set[str]]:
         _watched.reset(token)
 
 
+class _Task(Task):
+    """Known by its key, which is unique. A client would otherwise hash all that a graph holds."""
+
+    __slots__ = ()
+
+    def __dask_tokenize__(self) -> object:
+        return self.key
+
+
+class _Shared(DataNode):
+    __slots__ = ()
+
+    def __dask_tokenize__(self) -> object:
+        return self.key
+
+
 @dataclass
 class Graph:
     tasks: dict[Any, Any] = field(default_factory=dict)
@@ -56,7 +72,7 @@ class Graph:
 
     def add(self, name: str, function: Callable[..., Any], *arguments: Any) -> TaskRef:
         key = (f"{name}-{self.token}", len(self.tasks))
-        self.tasks[key] = Task(key, function, *arguments)
+        self.tasks[key] = _Task(key, function, *arguments)
         return TaskRef(key)
 
     def call(self, name: str, function: TaskRef, *arguments: Any) -> TaskRef:
@@ -66,7 +82,7 @@ class Graph:
     def share(self, value: object) -> TaskRef:
         """Hold a value once, however many tasks use it."""
         key = (f"shared-{self.token}", len(self.tasks))
-        self.tasks[key] = DataNode(key, value)
+        self.tasks[key] = _Shared(key, value)
         return TaskRef(key)
 
     def over(
