@@ -130,6 +130,7 @@ class _Scatter:
             store.append({str(bucket): fragment for bucket, fragment in fragments.items()})
             for bucket, fragment in fragments.items():
                 sizes[bucket] += fragment.size
+            fragments.clear()  # Otherwise they would be held while the next are made.
         return sizes
 
     def to_frame(self, _: int, pieces: list[Piece]) -> Any:

@@ -96,11 +96,14 @@ class _Beside(Wrapper):
             yield from self.piece.blocks(own, limit)
             return
         buckets, found = iter(self.buckets), None
+        # A block's room is shared between both tables' columns and the bucket.
+        limit = replace(limit, size=limit.size // 4)
         for block in self.piece.blocks(own, replace(limit, rows=limit.rows_at(self.row_bytes))):
             ids, start = replace(block, origin=self.origin).original_ids, 0
             while start < len(ids):
                 if found is None or ids[start] >= found.ids.stop:
                     span, bucket = next(one for one in buckets if ids[start] < one[0].stop)
+                    del found  # Otherwise two would be held at once.
                     found = _Found(span, bucket, list(wanted.values()))
                 stop = int(ids.searchsorted(found.ids.stop))
                 part = block.slice(start, stop)
@@ -114,7 +117,8 @@ def beside(plan: Plan, found: Plan, row_bytes: float = 0) -> Plan:
     """A placed plan with `FOUND`, and with the other columns of the row that has its `ROW`."""
     pieces = [piece for piece in plan.source.pieces if isinstance(piece, _Placed)]
     spans = [range(piece.places[0].start, piece.places[-1].stop) for piece in pieces]
-    edges = _edges(spans, rows_per_bucket(row_bytes + 16))
+    # They are held all through whatever reads the result, so they are half the usual size.
+    edges = _edges(spans, rows_per_bucket(2 * row_bytes + 16))
     sent = by_place(found, edges[1:-1].astype(np.float64))
     buckets = [
         (range(*ends), bucket)
