@@ -31,6 +31,8 @@ def is_hashable(stored: pa.DataType) -> bool:
 
 
 def _is_spelt(stored: pa.DataType) -> bool:
+    if pa.types.is_primitive(stored):  # Which is far quicker to ask, and is asked of every block.
+        return False
     return bool(is_text(stored) or is_bytes(stored) or pa.types.is_decimal(stored))
 
 
@@ -48,7 +50,8 @@ def _words(values: pa.Array) -> tuple[Ints, Bytes, bool]:
 def _fold(values: pa.Array, hashes: Hashes) -> None:
     if pa.types.is_dictionary(values.type) and _is_spelt(values.type.value_type):
         table = np.append(_words(values.dictionary)[0], k.NO_VALUE)
-        table[:-1][arrays.flags(values.dictionary.is_null())] = k.NO_VALUE
+        if values.dictionary.null_count:
+            table[:-1][arrays.flags(values.dictionary.is_null())] = k.NO_VALUE
         k.fold_codes(_codes(values), arrays.validity_bytes(values.indices), table, hashes)
     else:
         k.fold_words(*_words(values), hashes)
@@ -139,7 +142,7 @@ class Distinct(ColumnSummary[_Seen, Variety]):
             state.missing += len(cells) - int(
                 weights.sum() if len(weights) else len(values) - missing
             )
-            text = is_text(values.type)
+            text = _is_spelt(values.type) and is_text(values.type)
             lengths = _lengths(pc.utf8_length(values).drop_null(), weights) if text else None
         state.lengths = _both(state.lengths, lengths)
         return state
@@ -207,7 +210,11 @@ def _weighted(cells: pa.Array) -> tuple[pa.Array, Ints]:
         return getattr(cells, "storage", cells), _NO_COUNTS
     known = cells.dictionary
     counts = k.count_codes(_codes(cells), arrays.validity_bytes(cells.indices), len(known))
-    used = np.flatnonzero((counts > 0) & ~arrays.flags(arrays.is_missing(known)))
+    if known.null_count or pa.types.is_floating(known.type):
+        counts[arrays.flags(arrays.is_missing(known))] = 0
+    if counts.all():
+        return known, counts
+    used = np.flatnonzero(counts > 0)
     return known.take(arrays.wrap(used)), counts[used]
 
 
