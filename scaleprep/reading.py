@@ -204,7 +204,7 @@ def _settle_text(plan: Plan, wanted: Mapping[str, Wanted], find_dates: bool) -> 
         return kind in ("numeric", "boolean", "time") or (find_dates and kind is None)
 
     names = [n for n, want in wanted.items() if is_text(plan.schema[n].type) and is_parsed(want)]
-    found = learn(plan, asking([_Spellings(name, wanted[name].spelling) for name in names]))
+    found = learn(plan, asking([Spellings(name, wanted[name].spelling) for name in names]))
     settled = settle([Witness("the table", dict(zip(names, found, strict=True)), ",")], wanted)
     columns = {name: one.in_file(0) for name, one in settled.items()}
     for name, column in list(columns.items()):
@@ -216,7 +216,7 @@ def _settle_text(plan: Plan, wanted: Mapping[str, Wanted], find_dates: bool) -> 
 
 
 @dataclass(frozen=True)
-class _Spellings(ColumnSummary[Evidence, Evidence]):
+class Spellings(ColumnSummary[Evidence, Evidence]):
     spelling: Spelling
 
     def empty(self) -> Evidence:

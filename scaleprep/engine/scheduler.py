@@ -49,7 +49,7 @@ class _Blas:
                     self.limiter.restore_original_limits()
 
 
-_BLAS = _Blas()
+BLAS = _Blas()
 
 
 def active_client() -> Any:
@@ -121,7 +121,7 @@ def compute(
         cancelled = threading.Event()
         adopt = partial(setattr, _thread, "cancelled", cancelled)
         with (
-            _BLAS.on_one_thread(),
+            BLAS.on_one_thread(),
             ThreadPoolExecutor(_local_budget()[0], "scaleprep", adopt) as pool,
         ):
             try:

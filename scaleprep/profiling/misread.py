@@ -9,7 +9,7 @@ from scaleprep.formats.text.evidence import MOST_EXAMPLES, Evidence, of_text
 from scaleprep.formats.text.kinds import Witness, settle
 from scaleprep.profiling.survey import Survey, Surveyed
 from scaleprep.profiling.wording import finding, quoted
-from scaleprep.reading import _Spellings
+from scaleprep.reading import Spellings
 from scaleprep.schema import Column, is_text
 from scaleprep.summaries.base import asking
 from scaleprep.views.profile_data import Finding
@@ -53,7 +53,7 @@ def _is_typed(evidence: Evidence, share: float) -> bool:
 
 def misread(survey: Survey, chosen: list[Surveyed]) -> dict[str, Misread]:
     """Read these columns again, so that what is advised holds for every row."""
-    requests = [_Spellings(one.name, one.column.spelling) for one in chosen]
+    requests = [Spellings(one.name, one.column.spelling) for one in chosen]
     found = zip(chosen, learn(survey.plan, asking(requests)), strict=True)
     return {one.name: own for one, evidence in found if (own := _judged(one, evidence))}
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from scaleprep import arrays
 from scaleprep.arrays import Numbers
-from scaleprep.engine.scheduler import _BLAS
+from scaleprep.engine.scheduler import BLAS
 from scaleprep.kernels import Floats
 from scaleprep.profiling.coding import Coded, Groups
 from scaleprep.views.profile_data import Correlations, Relationship
@@ -92,7 +92,7 @@ def pairs_of(coded: Iterable[Coded], rows: int) -> Pairs:
     nominal = [one for one in varied if one in fitting]
     groups = [one.by_value(MOST_VALUES) for one in nominal]
     # For products so small, waking more threads costs more than they save.
-    with np.errstate(all="ignore"), _BLAS.on_one_thread():
+    with np.errstate(all="ignore"), BLAS.on_one_thread():
         meetings, ratios, cramer = _of_nominal(groups, ordered, rows)
         values = np.block([[_of_ranks(ordered, rows), ratios.T], [ratios, cramer]])
     values[~np.isfinite(values)] = np.nan

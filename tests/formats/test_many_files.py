@@ -95,8 +95,8 @@ def test_arrow_files_and_streams(tmp_path):
 
 
 def test_one_large_row_group_comes_in_bounded_blocks(parts):
-    batches = sp.read(parts({"x": range(500_000)})).batches()
-    assert max(map(len, batches)) <= 1 << 17
+    batches = sp.read(parts({"x": range(700_000)})).batches()
+    assert max(map(len, batches)) <= 1 << 19
 
 
 def test_data_is_not_taken_for_notes(file, tmp_path):

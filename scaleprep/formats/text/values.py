@@ -145,6 +145,8 @@ def equal_to_any(numbers: arrays.Numbers, wanted: Sequence[Value]) -> Mask:
     found = np.zeros(len(numbers), bool)
     for value in wanted:
         if isinstance(value, str):
+            if not re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", value):  # Which may be thousands.
+                value = value.replace(",", ".")
             if not re.fullmatch(r"[-+]?(inf|(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)", value, re.IGNORECASE):
                 continue
             value = int(value) if value.lstrip("+-").isdigit() else float(value)

@@ -134,3 +134,9 @@ def test_declared_kinds(column):
 def test_amounts_are_not_taken_for_categories(column, form):
     with refused("'x'", "signs"):
         sp.OneHot().fit(column(*map(form.format, range(99)), "1"))
+
+
+def test_a_missing_number_may_be_given_with_a_decimal_comma(columns):
+    text = "a;b\n-200,0;0,5\n-200;1,25\n3,5;1\n"
+    expected = {"a": [None, None, 3.5], "b": [None, 1.25, 1]}
+    assert columns(text, missing=["-200,0", "0,5", "1,000"]) == expected
