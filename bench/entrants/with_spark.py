@@ -104,7 +104,7 @@ def pca(data, output):
 
 
 def itemsets(data, output):
-    items = f.array_distinct(f.split(f.trim("value"), " ")).alias("items")
-    baskets = _session().read.text(data).select(items)
+    lines = _session().read.text(data)
+    baskets = lines.select(f.array_distinct(f.split(f.trim("value"), " ")).alias("items"))
     found = fpm.FPGrowth(minSupport=0.001).fit(baskets).freqItemsets
     return list(found.agg(f.count("*"), f.sum("freq")).first())

@@ -65,11 +65,12 @@ def applies() -> bool:
     return config.current().memory is not None and scheduler.active_client() is None
 
 
-def require(need: Need) -> None:
-    """Refuse what would not fit even on one thread with the smallest blocks."""
-    budget = config.current().memory
+def _require(need: Need, budget: int, held: int) -> None:
+    """Refuse what would not fit even on one thread. `held` is what the process holds now."""
     least = config.FIXED_BYTES + need.shared + need.size
-    if budget is None or not applies() or least <= budget:
+    if need.size > config.LEAST_WORKING_BYTES:
+        least = max(least, held + need.size)
+    if least <= budget:
         return
     enough = -(-(least + config.LEAST_WORKING_BYTES) // _ADVICE_STEP) * _ADVICE_STEP
     raise ScaleprepError(
@@ -85,9 +86,9 @@ def kept(need: Need) -> Iterator[None]:
     if settings.memory is None or not applies():
         yield
         return
-    require(need)
     _give_back()
     gauge, start = Gauge(settings.memory + settings.host_bytes), config.resident_bytes()
+    _require(need, settings.memory, start - settings.host_bytes)
     room = gauge.ceiling - max(start + config.LATE_BYTES, config.FIXED_BYTES) - need.shared
     each = need.size + config.BLOCKS_PER_THREAD * scheduler.block_size()
     _gauges.append(gauge)
@@ -100,7 +101,7 @@ def kept(need: Need) -> Iterator[None]:
         warnings.warn(
             f"The job took more than the memory of {_megabytes(settings.memory)} that it was "
             "given. Allow more, or work on fewer columns.",
-            stacklevel=2,
+            stacklevel=1,
         )
 
 

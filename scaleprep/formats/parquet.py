@@ -101,19 +101,24 @@ def _reader(stream: pa.NativeFile, **options: Any) -> pq.ParquetReader:
     return reader
 
 
-_Footer = tuple[pa.Schema, list[tuple[Any, ...]]]
-"""A file's schema, and its pieces' fields but for the file, which the driver has already."""
+@dataclass(frozen=True)
+class _Footers:
+    """Not a bare list, whose items a cluster would send one by one, each with its own schema."""
+
+    each: list[tuple[pa.Schema, list[tuple[Any, ...]]]]
+    """A file's schema, and its pieces' fields but for the file, which the driver has already."""
 
 
 def open_files(files: Sequence[File], run: RunTasks) -> list[Source]:
     """A source for each file. Files that are alike share one schema, so that many cost little."""
     read = partial(_footers, task_size(sum(file.size for file in files)))
     if len(files) <= _FOOTERS_HERE:
-        footers = read(files)
+        found = [read(files)]
     else:
         step = max(_FOOTERS_HERE, len(files) // _FOOTER_TASKS)
         shares = [files[start : start + step] for start in range(0, len(files), step)]
-        footers = list(chain.from_iterable(run(read, shares, "Reading footers")))
+        found = run(read, shares, "Reading footers")
+    footers = chain.from_iterable(share.each for share in found)
     sources, last = [], None
     for file, (stored, fields) in zip(files, footers, strict=True):
         if stored is not last:
@@ -125,8 +130,8 @@ def open_files(files: Sequence[File], run: RunTasks) -> list[Source]:
     return sources
 
 
-def _footers(piece_bytes: int, files: Sequence[File]) -> list[_Footer]:
-    footers: list[_Footer] = []
+def _footers(piece_bytes: int, files: Sequence[File]) -> _Footers:
+    footers = []
     last, last_notes = None, None
     for file in files:
         with file.open(checked=False) as stream:  # A change is met when its rows are read.
@@ -136,7 +141,7 @@ def _footers(piece_bytes: int, files: Sequence[File]) -> list[_Footer]:
         if notes != last_notes or not stored.equals(last):
             last, last_notes = stored, notes
         footers.append((last, list(_pieces(metadata, piece_bytes))))
-    return footers
+    return _Footers(footers)
 
 
 def _pieces(metadata: pq.FileMetaData, piece_bytes: int) -> Iterator[tuple[Any, ...]]:
