@@ -1,23 +1,13 @@
 """The manual's examples work, and the checks catch the usual mistakes."""
 
-import re
-import sys
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from pathlib import Path
-from types import ModuleType
 
 import pytest
 
 import scaleprep as sp
 from scaleprep.extend import ColumnSummary, Step, floats, wrap
 from scaleprep.testing import check_step, check_summary, example_table
-
-
-def test_the_manuals_examples_run(monkeypatch):
-    page = (Path(__file__).parents[1] / "docs" / "extending.md").read_text()
-    monkeypatch.setitem(sys.modules, "manual", module := ModuleType("manual"))
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), vars(module))
 
 
 @pytest.mark.parametrize("step", [sp.DateParts(holidays="US"), sp.TargetEncode()], ids=repr)

@@ -61,6 +61,7 @@ def profile(
     if output is not None:
         print(f"Wrote the report to {printable(output)}.")
     if recipe is not None:
-        print(f"Wrote a starter recipe to {printable(recipe)}. Read it, then: scaleprep run")
+        print(f"Wrote a starter recipe to {printable(recipe)}. Read it, and then run it:")
+        print("  scaleprep run RECIPE DATA -o ready/ --save prep.scaleprep")
     if not outputs:
         print("Add -o report.html for charts, or --recipe recipe.toml for steps that answer this.")

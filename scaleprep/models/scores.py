@@ -78,7 +78,7 @@ class Scoring(Summary[Scores, Scores]):
         return BadValue(
             f"the target {self.classes.target!r} is {listing([cells[row].as_py()])}, which "
             f"training never saw: its classes were {listing(self.classes.values.to_pylist())}. "
-            "Spell the labels alike, or list this one in missing= to skip its rows.",
+            "Spell the labels alike, as MapValues can. If it means no label, list it in missing=.",
             row,
         )
 

@@ -20,6 +20,8 @@ def duplicates(survey: Survey) -> Iterator[Finding]:
     repeats = survey.repeats
     if not repeats.at_least or any(one.variety is None for one in survey.columns.values()):
         return
+    if all(one.column.kind == "items" for one in survey.columns.values()):
+        return  # Equal baskets are what mining counts.
     share = repeats.count / survey.rows
     yield finding(
         "duplicates",

@@ -92,8 +92,11 @@ class Coded:
         """A quantity with many values gets bins of about equal counts."""
         if not self.surveyed.is_quantity or len(self.counts) <= max(bins, 20):
             return self.by_value(values)
-        middles = (2 * np.cumsum(self.counts) - self.counts) * bins // (2 * self.present)
-        starts = np.append(True, middles[1:] != middles[:-1])
+        # A value that fills several bins gets just one, or a column of zeros would seem idle.
+        heavy = self.counts * bins > 2 * self.present
+        light, bins = np.where(heavy, 0, self.counts), bins - int(heavy.sum())
+        middles = (2 * np.cumsum(light) - light) * bins // (2 * light.sum())
+        starts = np.append(True, (middles[1:] != middles[:-1]) | heavy[1:] | heavy[:-1])
         groups, firsts = np.cumsum(starts) - 1, np.flatnonzero(starts)
         ends = np.column_stack([firsts, np.append(firsts[1:], len(starts)) - 1]).ravel()
         codes = np.append(groups, len(firsts))[self.codes]

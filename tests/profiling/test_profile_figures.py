@@ -218,3 +218,12 @@ def test_the_command_loads_no_heavy_library(file):
     )
     printed = subprocess.check_output([sys.executable, "-c", script, table], encoding="utf-8")
     assert printed.endswith("set()\n")
+
+
+def test_a_column_of_mostly_zeros_shows_what_its_other_values_tell():
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random(4000) < 0.93, 0, rng.random(4000))
+    table = {"x": x, "y": x > 0.5}
+    (figures, _) = sp.profile(table, "y").to_dict()["columns"]
+    exact = sp.rank(table, "y")["score"][0].as_py()
+    assert figures["information_gain"] == pytest.approx(exact, rel=0.1)
