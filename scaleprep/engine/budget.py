@@ -69,7 +69,7 @@ def _require(need: Need, budget: int, held: int) -> None:
     """Refuse what would not fit even on one thread. `held` is what the process holds now."""
     least = config.FIXED_BYTES + need.shared + need.size
     if need.size > config.LEAST_WORKING_BYTES:
-        least = max(least, held + need.size)
+        least = max(least, held + need.size + config.LEAST_WORKING_BYTES)
     if least <= budget:
         return
     enough = -(-(least + config.LEAST_WORKING_BYTES) // _ADVICE_STEP) * _ADVICE_STEP
