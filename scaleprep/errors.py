@@ -137,7 +137,9 @@ class LeakWarning(UserWarning):
 def listing(items: Iterable[object], most: int = 8) -> str:
     """Quote the first few items. `repr` also keeps control characters out of terminals."""
     quoted = [repr(item) for item in items]
-    shown = ", ".join(text if len(text) <= 80 else f"{text[:77]}..." for text in quoted[:most])
+    shown = ", ".join(
+        text if len(text) <= 80 else f"{text[:37]}...{text[-40:]}" for text in quoted[:most]
+    )
     return shown if len(quoted) <= most else f"{shown} and {len(quoted) - most:,} more"
 
 

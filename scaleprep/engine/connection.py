@@ -69,8 +69,6 @@ def connect(
         stack.enter_context(dask.config.set({} if wait is None else {"scaleprep.wait": wait}))
         if scheduler == "local":
             scheduler = stack.enter_context(_local(security))
-        # A client that fails to connect would stay Dask's default.
-        stack.enter_context(dask.config.set(scheduler=dask.config.get("scheduler", None)))
         client = stack.enter_context(_client(scheduler, security))
         stack.callback(cluster.connected.reset, cluster.connected.set(client))
         cluster.require_ready(client)
@@ -90,6 +88,8 @@ def _client(address: str, security: "Security | None") -> Any:
             )
         address = f"tls://{address}"
     try:
+        # A default client that failed to connect would stay, and be given all later work.
+        Client(address, timeout=CONNECT_SECONDS, security=security, set_as_default=False).close()
         return Client(address, timeout=CONNECT_SECONDS, security=security)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         advice = (

@@ -107,6 +107,7 @@ def test_a_local_cluster_with_tls_keeps_the_settings(tmp_path, monkeypatch):
             with pytest.raises(sp.ClusterError, match="Cannot reach"), sp.connect(address, tls=tls):
                 pytest.fail("A stranger was let in.")
     assert os.environ == environment
+    assert sp.read({"x": [1]}).count() == 1, "a refused client must not take later work"
 
 
 def test_options_that_cannot_work(tmp_path, file, capsys):

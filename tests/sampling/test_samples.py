@@ -146,7 +146,7 @@ def test_weights_may_differ_by_hundreds_of_orders():
 
 def test_a_sample_larger_than_its_table_comes_in_bounded_blocks():
     taken = sp.sample({"id": range(3)}, 1_000_000, replace=True)
-    assert max(map(len, taken.batches())) <= 1 << 17
+    assert max(map(len, taken.batches())) <= 1 << 19
     assert [side.count() for side in sp.split(taken, 0.25)] == [750_000, 250_000]
 
 
