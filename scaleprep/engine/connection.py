@@ -69,6 +69,8 @@ def connect(
         stack.enter_context(dask.config.set({} if wait is None else {"scaleprep.wait": wait}))
         if scheduler == "local":
             scheduler = stack.enter_context(_local(security))
+        # A client that closes inside the block, as a lost one does, leaves its name in the setting.
+        stack.enter_context(dask.config.set(scheduler=dask.config.get("scheduler", None)))
         client = stack.enter_context(_client(scheduler, security))
         stack.callback(cluster.connected.reset, cluster.connected.set(client))
         cluster.require_ready(client)

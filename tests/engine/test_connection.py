@@ -71,6 +71,7 @@ def test_the_work_of_a_lost_cluster_does_not_fall_to_threads(monkeypatch):
         client.close()
         with pytest.raises(sp.ClusterError, match="was lost"):
             sp.statistics({"x": [1]})
+    assert sp.read({"x": [1]}).count() == 1, "later work runs on threads again"
 
 
 @pytest.mark.parametrize(
