@@ -30,6 +30,7 @@ from scaleprep.relational.exchange import (
 )
 from scaleprep.relational.keys import or_null
 from scaleprep.schema import Column, Schema
+from scaleprep.summaries import Rows
 
 FOUND = Column("\0found", pa.bool_(), "boolean", nullable=False)
 """Whether the shuffle had anything for the row."""
@@ -156,6 +157,16 @@ def _edges(spans: Sequence[range], most: int) -> Ints:
     runs = bundled(spans, sizes, target)
     starts = {at for run in runs for at in range(run[0].start, run[-1].stop, most)}
     return np.array([*sorted({0, *starts}), max((span.stop for span in spans), default=0) + 1])
+
+
+@dataclass(frozen=True)
+class FoundRows(Rows):
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (FOUND.name,)
+
+    def update(self, state: int, block: Block) -> int:
+        return state + int(block[FOUND.name].true_count)
 
 
 def where_found(plan: Plan, wanted: bool | None = True) -> Plan:

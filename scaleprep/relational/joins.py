@@ -6,10 +6,12 @@ from functools import cached_property, partial
 
 from scaleprep.dataset import Data, Dataset, read
 from scaleprep.engine import buckets
+from scaleprep.engine.derived import derived
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.planner import learn
 from scaleprep.relational.beside import where_found
 from scaleprep.relational.broadcast import Lookup, broadcast_unit, count_matches
+from scaleprep.relational.copies import keeping_ids
 from scaleprep.relational.distinct import distinct
 from scaleprep.relational.partitioned import looked_up, paired
 from scaleprep.relational.sides import (
@@ -121,14 +123,17 @@ def _joined(
     if small:
         lookup = Lookup(right, keys, names)
         matched = partial(left.then, lookup.operations("semi"))
-        if lookup.index.repeats and not filters:
-            if many:
+        if many and not filters:
+            if lookup.index.repeats:
                 return lookup.repeating(left, how), matched
+            # Numbered anew, as after a shuffle, so that a seeded sample is the same.
+            return derived(left.then(lookup.operations(how))), matched
+        if lookup.index.repeats and not filters:
             learn(left, count_matches(lookup))  # Refuses growth now, not in the middle of a write.
         return left.then(lookup.operations(how)), matched
     if many and not filters:
         return paired(left, right, keys, names, how), partial(_filtered, left, right, keys, "semi")
-    flagged = looked_up(left, right, keys, names)
+    flagged = keeping_ids(left, partial(looked_up, right=right, keys=keys, names=names))
     return where_found(flagged, STAYS_IF_FOUND[how]), partial(where_found, flagged)
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from scaleprep import store
 from scaleprep.dataset import Data, Dataset, read
-from scaleprep.engine import keeping, planner
+from scaleprep.engine import keeping
 from scaleprep.engine.numbering import numbered
 from scaleprep.engine.plan import Operation, Plan
 from scaleprep.engine.program import Program
@@ -300,7 +300,7 @@ class Transformer(ABC):
                 "steps": [stages[i].step.recipe_name for i in one.stages],
                 "columns": list(one.columns),
             }
-            for one in planner.rehearse(data._plan, stages).passes
+            for one in shuffling.rehearse(data._plan, stages, [stage.step for stage in stages])
         ]
         source = data._plan.source
         iterating = [step.recipe_name for step in self._steps if step.iterates]

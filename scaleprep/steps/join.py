@@ -18,8 +18,9 @@ from scaleprep.errors import ScaleprepError, listing, unknown
 from scaleprep.formats.files import File, locate
 from scaleprep.formats.source import Options
 from scaleprep.reading import Training
-from scaleprep.relational.beside import where_found
+from scaleprep.relational.beside import FoundRows, where_found
 from scaleprep.relational.broadcast import Lookup, broadcast_unit, count_matches
+from scaleprep.relational.copies import keeping_ids
 from scaleprep.relational.distinct import distinct
 from scaleprep.relational.exchange import block_of
 from scaleprep.relational.partitioned import looked_up
@@ -228,11 +229,21 @@ class Join(Step):
                 "data needs every column that earlier steps read. Add them, or join first."
             )
         table = large.plan if self._adds else distinct(large.plan, large.plan.schema.names)
-        flagged = looked_up(plan, table, large.keys, large.names)
+        flagged = keeping_ids(plan, lambda left: looked_up(left, table, large.keys, large.names))
         if training:
-            rows, matched = (learn(one, asking(Rows())) for one in (plan, where_found(flagged)))
+            rows, matched = learn(flagged, asking([Rows(), FoundRows()]))
             learned[ALL]["effect"] = {"matched": matched / max(rows, 1)}
         return where_found(flagged, STAYS_IF_FOUND[self.how if training else "left"])
+
+    def rehearsed(self, plan: Plan) -> tuple[Plan, list[Plan]]:
+        large = self._lookup
+        assert isinstance(large, _Large)
+        outline = large.outline()
+        keys, counted = plan.select(outline.inputs), plan.select([])
+        numbering = [counted] * any(one.repeats for one in plan.operations)
+        # The keys are measured, sampled and shuffled, and then the matches are counted.
+        reads = [*numbering, keys, keys, keys, counted]
+        return plan.then([replace(outline, inputs=())]), reads
 
     def operations(
         self, columns: Sequence[Column], learned: Mapping[str, Learned] | None, training: bool
