@@ -14,6 +14,7 @@ import pyarrow as pa
 from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
+from fsspec.spec import AbstractBufferedFile
 
 from scaleprep.errors import InputChanged, ScaleprepError, public_urls, unknown
 from scaleprep.formats.markers import standing
@@ -45,6 +46,8 @@ COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
 _SIGNATURES = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 SEPARATOR_OF = {".tsv": "\t", ".tab": "\t", ".psv": "|"}
 _STORE_LIBRARIES = ("aiohttp", "aiobotocore", "botocore", "azure", "gcsfs", "ftplib", "paramiko")
+_WEB = ("http://", "https://")
+_NO_RANGES = re.compile("support range requests|seek streaming HTTP")
 _NOTES = re.compile(
     r".*\.(md|ya?ml|toml|ini|html|pdf|crc|md5|sha\d+|log|py|scaleprep)|(readme|licen[sc]e)(\.txt)?"
 )
@@ -130,11 +133,7 @@ class File:
         if checked:
             self.require_unchanged()
         try:
-            if isinstance(self.system, LocalFileSystem):
-                stream = pa.OSFile(self.path)
-            else:
-                stream = pa.PythonFile(self.system.open(self.path, "rb"), "r")
-            with stream:
+            with self._stream() as stream:
                 yield stream
         except PermissionError:
             raise self._fault(ScaleprepError, "cannot be read: there is no permission.") from None
@@ -145,11 +144,21 @@ class File:
                 "corrupt, so copy it again; or it is in another format, which format= can name."
             ) from None
         except Exception as error:
+            if isinstance(error, ValueError) and _NO_RANGES.search(str(error)):
+                raise _download_first(self, "does not serve parts of files") from None
             if not is_store_error(error):
                 raise
             raise ScaleprepError(f"{self} cannot be read: {error}.") from None
         if checked:
             self.require_unchanged()
+
+    def _stream(self) -> pa.NativeFile:
+        if isinstance(self.system, LocalFileSystem):
+            return pa.OSFile(self.path)
+        if self.path.startswith(_WEB) and self.size <= AbstractBufferedFile.DEFAULT_BLOCK_SIZE:
+            # fsspec would fetch as much for any read, but only from a server that knows ranges.
+            return pa.BufferReader(self.system.cat_file(self.path))
+        return pa.PythonFile(self.system.open(self.path, "rb"), "r")
 
     def start(self, size: int) -> bytes:
         with self.open() as stream:
@@ -164,6 +173,13 @@ class File:
     def format(self) -> str:
         named = FORMATS.get(suffixes(self.path)[0])
         return named or {b"PAR1": "parquet", b"ARRO": "arrow"}.get(self.start(4), "csv")
+
+
+def _download_first(name: object, lack: str) -> ScaleprepError:
+    return ScaleprepError(
+        f"{name} cannot be read where it is, since its server {lack}. Download it, and read the "
+        "copy."
+    )
 
 
 def find(paths: Sequence[PathLike]) -> list[File]:
@@ -254,6 +270,8 @@ def is_part(path: str) -> bool:
 
 def _facts(system: AbstractFileSystem, path: str) -> _Facts:
     info = system.info(path)
+    if info["size"] is None:
+        raise _download_first(label(system, path), "does not give its size")
     return info["size"], stamp_of(info)
 
 
@@ -269,7 +287,7 @@ def _natural(path: str) -> list[str | int]:
 def _partitions(path: str, root: str) -> tuple[tuple[str, str | None], ...]:
     if "=" not in path:
         return ()
-    if path.startswith(("http://", "https://")):
+    if path.startswith(_WEB):
         path = path.partition("?")[0]  # A signature may hold both / and =.
     folders = (part.partition("=") for part in path[len(root) :].split("/")[:-1])
     return tuple(
