@@ -19,6 +19,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from fsspec.implementations.local import LocalFileSystem
 
 import scaleprep
 from scaleprep.formats.files import File
@@ -74,7 +75,7 @@ class Fingerprints:
         if kind is File:
             if value.stamp is None:
                 raise _Unknowable
-            return repr((identity(value), _digest(value.path), value.partitions))
+            return repr((identity(value), _touched(value), _digest(value.path), value.partitions))
         if kind in (Copy, Scratch):  # Only shortcuts to what their files hold.
             return kind.__name__
         if is_dataclass(kind):
@@ -165,6 +166,14 @@ def _digest(text: str) -> str:
 def identity(file: File) -> tuple[str, str]:
     """Its name, and what changes when its content does."""
     return str(file), f"{file.size} {file.stamp}"
+
+
+def _touched(file: File) -> int | None:
+    """Archives and `cp -p` set a file's time as they like, but cannot set this one.
+
+    It also moves with a mere `chmod`, so it makes work be done again and is never an error.
+    """
+    return Path(file.path).stat().st_ctime_ns if isinstance(file.system, LocalFileSystem) else None
 
 
 def file_of(part: object) -> File | None:

@@ -1,6 +1,7 @@
 """Incremental refits and resumed jobs read less, and give what a fresh run gives."""
 
 import json
+import os
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
@@ -150,6 +151,14 @@ def test_old_text_is_not_parsed_again(file, opened, tmp_path, form):
             found = sp.statistics(folder)
         assert opened() == [str(day)]
     assert found["mean"].to_pylist() == [1.5, 7]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no change time")
+def test_a_file_replaced_by_one_of_the_same_size_and_time_is_read(file, tmp_path):
+    for value in (1, 2):
+        os.utime(path := file(f"x\n{value}\n", "a.csv"), (1e9, 1e9))
+        with sp.cached(tmp_path / "cache"):
+            assert sp.statistics(path)["mean"].to_pylist() == [value]
 
 
 def test_a_new_file_may_change_a_kind(file, tmp_path):
