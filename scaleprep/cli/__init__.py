@@ -58,7 +58,8 @@ def run(arguments: Sequence[str]) -> int:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         return error.status
     except KeyboardInterrupt:
-        print("Stopped. Nothing half-written was left behind.", file=sys.stderr)
+        advice = " The same command continues from here." if "--resume" in arguments else ""
+        print(f"Stopped. No output is half-written.{advice}", file=sys.stderr)
         return 130
     return status or 0
 

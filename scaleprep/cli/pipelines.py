@@ -183,7 +183,7 @@ def demo(
     try:
         with running.applied():
             orders.generate(Path(raw), rows)
-        Path(recipe).write_text(orders.RECIPE)
+        Path(recipe).write_text(orders.RECIPE, encoding="utf-8")
     except OSError as error:
         raise ScaleprepError(f"Cannot write {folder}: {error}. Choose another with -o.") from None
     command = shlex.join(["scaleprep", "run", recipe, raw, "-o", ready, "--save", saved])

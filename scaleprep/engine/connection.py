@@ -202,6 +202,6 @@ def write_certificates(folder: str) -> None:
         Path(folder).mkdir(0o700, parents=True, exist_ok=True)
         for path, text in files.items():
             path.touch(0o600, exist_ok=False)
-            path.write_text(text)
+            path.write_text(text, encoding="ascii")
     except OSError as error:
         raise ScaleprepError(f"Cannot write {folder}: {error}. Choose another folder.") from None

@@ -32,12 +32,12 @@ def write(outputs: Sequence[Output]) -> list[int]:
     """Write every row of each table before any appears, and return how many there were."""
     for _, destination, _ in outputs:
         scheduler.require_shared(destination.system, destination.path)
+    counts = []
     with ExitStack() as stack:
-        counts = [
-            _built(plan, stack.enter_context(to.staged()), shape) for plan, to, shape in outputs
-        ]
-    for (plan, destination, _), rows in zip(outputs, counts, strict=True):
-        journal.note_output(destination, rows, len(plan.schema))
+        for plan, to, shape in outputs:
+            staging = stack.enter_context(to.staged())
+            counts.append(rows := _built(plan, staging, shape))
+            staging.published = partial(journal.note_output, to, rows, len(plan.schema))
     return counts
 
 

@@ -56,6 +56,13 @@ def is_stale(info: Mapping[str, Any]) -> bool:
     return isinstance(when, float | int) and when < time.time() - KEPT_SECONDS
 
 
+def is_within_own(path: str, other: str) -> bool:
+    """Whether `other` is in a hidden folder that writing `path` would remove."""
+    parent = posixpath.dirname(beside(path, ""))
+    found = _HIDDEN.fullmatch(other.removeprefix(f"{parent}/").partition("/")[0])
+    return bool(found and found[1] == _short(posixpath.basename(path)))
+
+
 def sweep(system: AbstractFileSystem, path: str, spared: Collection[str]) -> None:
     """Remove what dead runs left of this output, and of its neighbours if that was long ago."""
     parent = posixpath.dirname(beside(path, ""))

@@ -2,8 +2,9 @@
 
 import os
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
@@ -49,6 +50,8 @@ class Staging:
     """Only these files are published. With none, the output stays as it is."""
     key: str | None = None
     rows: int = 0
+    published: Callable[[], None] | None = None
+    """Called once the output is in its place."""
 
     @property
     def shelf(self) -> Shelf:
@@ -128,7 +131,10 @@ class Destination:
                     "from now on. Write elsewhere."
                 )
         for file, read in _places([one for one in inputs if type(one.system) is type(system)]):
-            if f"{read}/".startswith(f"{destination.path}/"):
+            replaced = _is_within(system, read, destination.path)
+            if replaced or (
+                ".unfinished/" in read and leftovers.is_within_own(destination.path, read)
+            ):
                 raise ScaleprepError(
                     f"Writing {destination} would replace the input {file}. Write elsewhere."
                 )
@@ -199,6 +205,15 @@ class Destination:
 
     @contextmanager
     def staged(self) -> Iterator[Staging]:
+        """Build the output in a block. Those of blocks inside it appear together with it."""
+        with _batch() as batch:
+            staging = batch.folders.enter_context(self._prepared())
+            with writing(self):
+                yield staging
+            batch.built.append((self, staging))
+
+    @contextmanager
+    def _prepared(self) -> Iterator[Staging]:
         job = progress.current()
         resumable = bool(job and job.resume)
         folder = leftovers.beside(self.path, job.token if job else uuid4().hex[:8])
@@ -211,8 +226,6 @@ class Destination:
                 self.system.makedirs(folder, exist_ok=True)
                 with leftovers.held(staging.shelf):
                     yield staging
-                    if staging.made:
-                        self._publish(staging)
                 finished = True
             finally:
                 if finished or not resumable:
@@ -229,7 +242,8 @@ class Destination:
                 staging.shelf.remove(name)
         staging.earlier = self._earlier()
 
-    def _publish(self, staging: Staging) -> None:
+    def _checked_parts(self, staging: Staging) -> list[str]:
+        """All that can be done, or be refused, before anything is replaced."""
         self._require_replaceable()
         present = staging.present()
         parts = sorted(name for name in staging.made if name.partition("/")[0] == "out")
@@ -243,6 +257,9 @@ class Destination:
                 self.system.rm_file(f"{staging.folder}/{name}")
         # Noted beforehand too, since the run may be killed the moment that it has published.
         self._note(staging, [present[name] for name in parts])
+        return parts
+
+    def _publish(self, staging: Staging, parts: Sequence[str]) -> None:
         if isinstance(self.system, LocalFileSystem):
             publishing.swap(staging.shelf, self.path)
             return
@@ -258,10 +275,55 @@ class Destination:
             job.publish(str(self), Published(staging.key, staging.rows, sorted(files)))
 
 
+@dataclass
+class _Batch:
+    """Outputs that belong together, such as a table and its pipeline."""
+
+    folders: ExitStack
+    """Cleared only once all have appeared, since removing an old table takes long."""
+    built: list[tuple[Destination, Staging]] = field(default_factory=list)
+
+    def publish(self) -> None:
+        ready = []
+        for to, staging in self.built:
+            if staging.made:
+                with writing(to):
+                    ready.append((to, staging, to._checked_parts(staging)))
+        with publishing.uninterrupted() if len(ready) > 1 else nullcontext():
+            for to, staging, parts in ready:
+                with writing(to):
+                    to._publish(staging, parts)
+        for _, staging in reversed(self.built):
+            if staging.published:
+                staging.published()
+
+
+_open_batch: ContextVar[_Batch | None] = ContextVar("outputs being built", default=None)
+
+
+@contextmanager
+def _batch() -> Iterator[_Batch]:
+    if outer := _open_batch.get():
+        yield outer
+        return
+    with ExitStack() as folders:
+        folders.callback(_open_batch.reset, _open_batch.set(batch := _Batch(folders)))
+        yield batch
+        batch.publish()
+
+
 def real(system: AbstractFileSystem, path: str) -> str:
     return (
         Path(path).resolve().as_posix() if isinstance(system, LocalFileSystem) else path.rstrip("/")
     )
+
+
+def _is_within(system: AbstractFileSystem, path: str, outer: str) -> bool:
+    """Also where the disk ignores case, as it does on macOS."""
+    start = f"{path}/"[: len(outer) + 1]
+    if isinstance(system, LocalFileSystem) and start.lower() == f"{outer}/".lower():
+        return Path(outer).exists() and Path(start).samefile(outer)
+    return start == f"{outer}/"
 
 
 def _places(files: Sequence[File]) -> Iterator[tuple[File, str]]:

@@ -3,9 +3,11 @@
 import ctypes
 import os
 import posixpath
+import signal
 import sys
-from collections.abc import Collection
-from contextlib import suppress
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -17,6 +19,34 @@ from scaleprep.formats.shelf import Shelf
 
 _FROM_WORKING_FOLDER, _EXCHANGE = -100, 2
 _OBSTACLE = b"\xff\xfe\0 This folder is being written, or its writing was cut short.\n"
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold back Ctrl-C and SIGTERM until the block ends, or until a second one comes."""
+    on_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if on_main else ()
+    usual = {
+        number: handler for number in numbers if (handler := signal.getsignal(number)) is not None
+    }
+    held: list[int] = []
+
+    def release() -> None:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+    def hold(number: int, _frame: object) -> None:
+        held.append(number)
+        release()
+
+    try:
+        for number in usual:
+            signal.signal(number, hold)
+        yield
+    finally:
+        release()
+        if held:
+            signal.raise_signal(held[0])
 
 
 def swap(staging: Shelf, path: str) -> None:
