@@ -75,20 +75,26 @@ def _compile(function: Callable[P, R], signature: str) -> Callable[P, R]:
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
     try:
         dispatcher: Any = numba.njit(cache=True, **options)(function)
+        purpose = "for reuse"
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
         dispatcher = numba.njit(**options)(function)
+        purpose = "for this run only. To keep them, set NUMBA_CACHE_DIR to a writable folder"
     arguments = tuple(_argument_type(word) for word in signature.split())
     _load_if_cached(dispatcher, arguments)
     if not dispatcher.overloads:
-        _announce()
-        dispatcher.compile(arguments)
+        _announce(purpose)
+        try:
+            dispatcher.compile(arguments)
+        except OSError:  # A full disk loses only the cached copy.
+            if not dispatcher.overloads:
+                raise
     dispatcher.disable_compile()
     return cast(Callable[P, R], dispatcher)
 
 
 @cache
-def _announce() -> None:
-    logging.getLogger("scaleprep").warning("Compiling the loops that this job needs, for reuse.")
+def _announce(purpose: str) -> None:
+    logging.getLogger("scaleprep").warning("Compiling the loops that this job needs, %s.", purpose)
 
 
 def _load_if_cached(dispatcher: Any, arguments: tuple[Any, ...]) -> None:
