@@ -1,5 +1,6 @@
 """The distance between one column's two distributions."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -50,6 +51,7 @@ def of_numbers(first: Seen, second: Seen) -> dict[str, Any]:
     p_value = 2 * min(chance.of_distance(least, a.count, b.count), chance.of_bins(*bins), 0.5)
     figures = {"ks": (least + most) / 2, "ks_error": (most - least) / 2, "psi": psi(*bins)}
     medians = [one.nearest(ranks_of([0.5], one.count))[0].item() for one in (a, b)]
+    medians = list(map(_plain, medians))
     return figures | {"p_value": p_value, "medians": medians, "histogram": outline([a, b])}
 
 
@@ -129,4 +131,6 @@ def alone(seen: Seen | None) -> dict[str, Any] | None:
 
 
 def _plain(value: Any) -> Any:
-    return value if isinstance(value, bool | int | float | str) else str(value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)  # JSON has no infinity.
+    return value if isinstance(value, bool | int | str) else str(value)

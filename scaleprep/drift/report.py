@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from scaleprep.dataset import Data, Dataset, read
 from scaleprep.drift import chance, measures
+from scaleprep.drift.alike import read_alike
 from scaleprep.drift.sides import Seen, family, surveyed
 from scaleprep.engine.planner import learn
 from scaleprep.errors import ScaleprepError, listing
@@ -90,15 +91,17 @@ def compare(
     limits = _Thresholds(max_psi, max_ks, max_missing, max_new, significance)
     tables = read(a), read(b)
     names = _chosen(tables, columns, ignore)
+    *alike, notes = read_alike(*tables, names)
     (rows_a, before), (rows_b, after) = (
         learn(one._plan, surveyed([one.schema[name] for name in names if name in one.schema]))
-        for one in tables
+        for one in alike
     )
     unlikely = significance / (_TESTS_OF_A_COLUMN * max(len(before.keys() & after.keys()), 1))
     named = {} if columns is None else as_selector(columns).named
     found = []
     for name in names:
         one = _measured(name, before.get(name), after.get(name))
+        one["note"] = one["note"] or notes.get(name)
         reasons = list(_reasons(one, limits, unlikely, name in named))
         found.append(one | {"drifted": bool(reasons), "reasons": reasons})
     emptied = (rows_a == 0) != (rows_b == 0)

@@ -49,4 +49,7 @@ def _medians(column: dict[str, Any]) -> str | None:
     if not column["histogram"]:
         return None
     edges = column["histogram"]["edges"]
-    return " → ".join(on_axis(m, edges[-1] - edges[0], column["clock"]) for m in column["medians"])
+    spread, clock = edges[-1] - edges[0], column["clock"]
+    return " → ".join(
+        one if isinstance(one, str) else on_axis(one, spread, clock) for one in column["medians"]
+    )
