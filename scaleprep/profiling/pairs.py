@@ -34,9 +34,9 @@ class Pairs:
     left_out: int
 
     def strongest(self, least: float, most: int) -> Iterator[tuple[int, int]]:
-        strengths = np.abs(self.values).round(9).ravel()
-        places = np.flatnonzero(strengths >= least)
-        places = places[places // len(self.values) < places % len(self.values)]
+        strengths = np.abs(self.values)
+        places = np.flatnonzero(np.triu(strengths.round(9, out=strengths) >= least, 1))
+        strengths = strengths.ravel()
         if len(places) > most:
             places = places[strengths[places] >= np.partition(strengths[places], -most)[-most]]
         chosen = places[np.argsort(-strengths[places], kind="stable")[:most]]
@@ -56,7 +56,7 @@ class Pairs:
         return sorted(found, key=lambda one: -abs(one["value"]))
 
     def correlations(self) -> Correlations:
-        best = np.nan_to_num(np.abs(self.values)).max(axis=1, initial=0).round(9)
+        best = np.fmax.reduce(np.abs(self.values), axis=1, initial=0).round(9)
         chosen = np.sort(np.argsort(-best, kind="stable")[:_MOST_MAPPED])
         values = self.values[np.ix_(chosen, chosen)].round(4)
         np.fill_diagonal(values, 1)
@@ -114,13 +114,21 @@ def _of_ranks(columns: list[Coded], rows: int) -> Floats:
     # What each column loses to the gaps of each other.
     gaps = np.array([columns[place].codes == len(columns[place].counts) for place in gappy], float)
     sums, spread, shared = (np.zeros_like(products) for _ in range(3))
-    sums[:, gappy], spread[:, gappy] = -ranks @ gaps.T, -np.square(ranks) @ gaps.T
+    sums[:, gappy] = ranks @ gaps.T
+    spread[:, gappy] = np.square(ranks, out=ranks) @ gaps.T
+    del ranks, row
     shared[np.ix_(gappy, gappy)] = gaps @ gaps.T
+    del gaps
     lost = shared.diagonal().copy()
-    shared += rows - lost - lost[:, None]
-    spread += squares[:, None] - sums**2 / shared
-    spread[(spread < 1e-9 * squares[:, None]) | (shared < _LEAST_SHARED_ROWS)] = np.nan
-    return np.asarray((products - sums * sums.T / shared) / np.sqrt(spread * spread.T))
+    # A row at a time, since each copy of a wide table's matrix takes tens of megabytes.
+    for at, (both, own) in enumerate(zip(shared, spread, strict=True)):
+        both += rows - lost - lost[at]
+        own[:] = squares[at] - own - sums[at] ** 2 / both
+        own[(own < 1e-9 * squares[at]) | (both < _LEAST_SHARED_ROWS)] = np.nan
+    for at, own in enumerate(products):
+        own -= sums[at] * sums[:, at] / shared[at]
+        own /= np.sqrt(spread[at] * spread[:, at])
+    return products
 
 
 def _of_nominal(

@@ -43,6 +43,9 @@ MOST_COMMON = 10
 _FEW_ROWS = 1 << 20
 _SAMPLE_ROWS, _LEAST_SAMPLE_ROWS = 50_000, 1_000
 _SAMPLE_CELLS, _SAMPLE_BYTES = 1_000_000, 64 * MB
+_BLOCK_BYTES, _LEAST_BLOCK_ROWS = 4 * MB, 40_000
+"""Less than usual, which leaves room for the many summaries."""
+_WIDE = 500
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,8 @@ class Surveyed:
     variety: Variety | None = None
     """None for nested values, of which only the missing are counted."""
     measures: Measures | None = None
-    sketch: Sketch | None = None
+    estimate: Sketch | None = None
+    """The ranks of a quantity whose values were too many to count."""
     quantiles: Numbers | None = None
     """At `SHARES` of the finite values, if there are any."""
     cells: pa.Array | None = None
@@ -88,6 +92,18 @@ class Surveyed:
     def is_exact(self) -> bool:
         """Whether every value's count is known."""
         return self.variety is not None and self.variety.values is not None
+
+    @property
+    def sketch(self) -> Sketch | None:
+        """Exact ranks are made when needed, since a wide table's would take much memory."""
+        variety = self.variety
+        if self.measures is None or variety is None or variety.values is None:
+            return self.estimate
+        numbers, counts = arrays.view(variety.values), variety.counts
+        if pa.types.is_decimal(variety.values.type):  # Which are in the order of their hashes.
+            numbers, counts = np.sort(numbers), counts[np.argsort(numbers)]
+        ranks = np.append(0, np.cumsum(counts))
+        return Sketch(numbers, ranks[:-1], ranks[1:], variety.missing)
 
     @property
     def is_quantity(self) -> bool:
@@ -168,7 +184,14 @@ def survey(plan: Plan, sample_rows: int | None, seed: int) -> Survey:
     columns = list(plan.schema.values())
     names = tuple(column.name for column in columns if is_hashable(column.type))
     most_rows = max(sum(map(len, spans_of(plan))), 1)
-    drawing = _sample_of(plan, names, most_rows, sample_rows, seed)
+    # A piece that has yet to be computed does not know its size.
+    row_bytes = sum(piece.size for piece in plan.source.pieces if not piece.awaits) // most_rows + 1
+    drawing = _sample_of(
+        plan, names, most_rows, sample_rows or _sample_rows(names, row_bytes), seed
+    )
+    lean = replace(
+        plan, block_rows=plan.block_rows or max(_BLOCK_BYTES // row_bytes, _LEAST_BLOCK_ROWS)
+    )
     # A table that fits the sample can as well have all its values counted.
     exact = max(EXACT_VALUES, drawing.capacity * (most_rows <= drawing.capacity))
     grows = any(operation.repeats for operation in plan.operations)
@@ -176,21 +199,28 @@ def survey(plan: Plan, sample_rows: int | None, seed: int) -> Survey:
         asking([RepeatedRows(names, _FEW_ROWS if most_rows <= _FEW_ROWS else EXACT_ROWS), drawing]),
         *(_of_column(column, exact, None if grows else most_rows) for column in columns),
     ]
-    (repeats, sample), *found = learn(plan, together(work))
+    # A wide table is read in groups of columns anyway, and reading its whole rows takes much room.
+    stages = [work[:1], work[1:]] if len(columns) > _WIDE else [work]
+    (repeats, sample), *found = (one for stage in stages for one in _learned(lean, stage))
     cells = dict(zip(sample.column_names, map(whole, sample.columns), strict=True))
     surveyed = {one.name: replace(one, cells=cells.get(one.name)) for one in found}
     rows = found[0].rows if found else 0
     return Survey(plan, rows, len(sample), surveyed, repeats if names else Repeats(0, 0, 0))
 
 
-def _sample_of(
-    plan: Plan, names: tuple[str, ...], rows: int, size: int | None, seed: int
-) -> _Sample:
-    if size is None:
-        # A piece that has yet to be computed does not know its size.
-        row_bytes = sum(piece.size for piece in plan.source.pieces if not piece.awaits) // rows + 1
-        size = max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(len(names), 1)), _LEAST_SAMPLE_ROWS)
-        size = min(size, max(_SAMPLE_BYTES // row_bytes, _LEAST_SAMPLE_ROWS))
+def _learned(plan: Plan, work: list[Learner[Any]]) -> list[Any]:
+    found = learn(plan, together(work))
+    # Arrow keeps what it freed, which NumPy cannot use.
+    pa.default_memory_pool().release_unused()
+    return found
+
+
+def _sample_rows(names: tuple[str, ...], row_bytes: int) -> int:
+    fitting = min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(len(names), 1), _SAMPLE_BYTES // row_bytes)
+    return max(fitting, _LEAST_SAMPLE_ROWS)
+
+
+def _sample_of(plan: Plan, names: tuple[str, ...], rows: int, size: int, seed: int) -> _Sample:
     enough = size + 10 * math.isqrt(size) + 100
     filtered = any(operation.filters for operation in plan.operations)
     # Whole halvings keep the request the same, and so its stored results valid, as a table grows.
@@ -209,20 +239,15 @@ def _of_column(column: Column, exact: int, most_rows: int | None) -> Learner[Sur
         return Surveyed(column, variety.rows, variety.missing, variety)
     may_overflow = most_rows is None or most_rows > exact
     variety, measures, *ranked = yield [distinct, Moments(name), *[Ranks(name)] * may_overflow]
-    if variety.values is None:
-        (sketch,) = ranked
-    else:
-        numbers, counts = arrays.view(variety.values), variety.counts
-        if pa.types.is_decimal(stored):  # Which are in the order of their hashes.
-            numbers, counts = np.sort(numbers), counts[np.argsort(numbers)]
-        ranks = np.append(0, np.cumsum(counts))
-        sketch = Sketch(numbers, ranks[:-1], ranks[1:], variety.missing)
-    quantiles = None
+    estimate = ranked[0] if variety.values is None else None
+    found = Surveyed(column, variety.rows, variety.missing, variety, measures, estimate)
+    sketch, quantiles = found.sketch, None
+    assert sketch is not None
     if finite := sketch.finite_ranks:
         ranks = ranks_of(SHARES, len(finite)) + finite[0] - 1
         quantiles = yield from values_at(name, sketch, ranks, allowed_error(len(finite)))
         quantiles = np.clip(quantiles, *sketch.finite_values[[0, -1]])
-    return Surveyed(column, variety.rows, variety.missing, variety, measures, sketch, quantiles)
+    return replace(found, quantiles=quantiles)
 
 
 def parsed(one: Surveyed, column: Column) -> Surveyed:

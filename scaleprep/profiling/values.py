@@ -24,7 +24,7 @@ MOST_SPELT_VALUES = 20_000
 _MOST_EVIDENCE = 100
 _FEWEST_IDENTIFIED = 30
 _NUMBER_CODE = re.compile(
-    r"-1|-9|-?9+[789]|-[1-9]00+|-?(32767|32768|65535|214748364[78]|4294967295)"
+    r"-1|-9|-?9+[789]|-?9{2,}\.9+|-[1-9]00+|-?(32767|32768|65535|214748364[78]|4294967295)"
 )
 _WORD_CODE = (
     r"(?i)^\s*(|\?+|-+|#?n/a|n\.a\.|na|nan|null|unk|unknown|missing|unstated|undefined|unspecified"

@@ -93,7 +93,12 @@ def _card(
         coloured = {name: tuple(int(name == one) for one in classes) for name in classes}
     values = _common(column, rows, classes, coloured)
     strip = None
-    if by_class and by_class["labels"] and not any(len(bar.parts) > 1 for bar in values):
+    if (
+        classes
+        and by_class
+        and by_class["labels"]
+        and not any(len(bar.parts) > 1 for bar in values)
+    ):
         strip = charts.class_strip(by_class["labels"], classes, by_class["counts"])
     figures = list(_figures(column))
     return {**column, "plot": plot, "strip": strip, "bars": values, "figures": figures} | {

@@ -221,3 +221,21 @@ def test_public_data(shared, name, target, expected):
     assert expected in findings
     assert not any(key[0] == "leak" for key in findings)
     assert len(prepared(shared / name, target)) == sp.read(shared / name).count()
+
+
+def test_nines_with_a_fraction_are_codes():
+    table = clean()
+    table["x"][::9] = -999.9
+    assert found(sp.profile(table))["sentinel", "x"]["evidence"]["values"] == [-999.9]
+    assert prepared(table)["x_missing"].to_numpy().sum() == len(table["x"][::9])
+
+
+def test_a_target_with_no_values_has_a_page(tmp_path):
+    sp.profile({**clean(50), "y": pa.nulls(50)}, "y").write(tmp_path / "report.html")
+    assert "has no values" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_wide_table_gives_the_same_in_two_stages(monkeypatch):
+    expected = sp.profile(dirty(), "y").to_dict()
+    monkeypatch.setattr("scaleprep.profiling.survey._WIDE", 1)
+    assert sp.profile(dirty(), "y").to_dict() == expected
