@@ -32,6 +32,7 @@ class Settings:
     workers: int | None = None
     memory: int | None = None
     progress: bool | None = None
+    strict: bool = False
     host_bytes: int = 0
     """What the calling program held of its own when the memory was set."""
     running: int | None = None
@@ -79,15 +80,21 @@ def current() -> Settings:
 
 @contextmanager
 def settings(
-    *, workers: int | None = None, memory: int | str | None = None, progress: bool | None = None
+    *,
+    workers: int | None = None,
+    memory: int | str | None = None,
+    progress: bool | None = None,
+    strict: bool | None = None,
 ) -> Iterator[None]:
     """Change how work runs inside a `with` block.
 
     Args:
         workers: Threads to use when no cluster is active. The default is one for each core.
         memory: Bytes, or text such as "2GB". Blocks and threads are sized to keep the process
-            under it, not counting data that it holds already. A job that cannot fit is refused.
+            under it, not counting data that it holds already.
         progress: Whether to draw progress bars. The default is to draw them on a terminal.
+        strict: Refuse a job that cannot fit in `memory`, as `--memory` does. By default it gets a
+            warning before it starts, and runs on one thread.
 
     >>> import scaleprep as sp
     >>> with sp.settings(workers=1, memory="1GB"):
@@ -100,6 +107,8 @@ def settings(
     new = replace(
         old, workers=workers or old.workers, progress=old.progress if progress is None else progress
     )
+    if strict is not None:
+        new = replace(new, strict=strict)
     if memory is not None:
         host_bytes = max(0, resident_bytes() - LOADED_BYTES)
         new = replace(new, memory=_memory_bytes(memory), host_bytes=host_bytes)

@@ -171,7 +171,7 @@ class Running:
         with ExitStack() as stack:
             bars = False if self.log else self.progress
             stack.enter_context(
-                sp.settings(workers=self.workers, memory=self.memory, progress=bars)
+                sp.settings(workers=self.workers, memory=self.memory, progress=bars, strict=True)
             )
             if self.log:
                 stack.enter_context(_logged())

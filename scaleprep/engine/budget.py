@@ -65,15 +65,15 @@ def applies() -> bool:
     return config.current().memory is not None and scheduler.active_client() is None
 
 
-def _require(need: Need, budget: int, held: int) -> None:
-    """Refuse what would not fit even on one thread. `held` is what the process holds now."""
+def _shortfall(need: Need, budget: int, held: int) -> str | None:
+    """What to say if it would not fit even on one thread. `held` is what the process holds now."""
     least = config.FIXED_BYTES + need.shared + need.size
     if need.size > config.LEAST_WORKING_BYTES:
         least = max(least, held + need.size + config.LEAST_WORKING_BYTES)
     if least <= budget:
-        return
+        return None
     enough = -(-(least + config.LEAST_WORKING_BYTES) // _ADVICE_STEP) * _ADVICE_STEP
-    raise ScaleprepError(
+    return (
         f"{need.purpose} cannot keep to a memory of {_megabytes(budget)}. Allow "
         f"{_megabytes(enough)}{', or ' * bool(need.remedy)}{need.remedy}."
     )
@@ -88,7 +88,10 @@ def kept(need: Need) -> Iterator[None]:
         return
     _give_back()
     gauge, start = Gauge(settings.memory + settings.host_bytes), config.resident_bytes()
-    _require(need, settings.memory, start - settings.host_bytes)
+    if shortfall := _shortfall(need, settings.memory, start - settings.host_bytes):
+        if settings.strict:
+            raise ScaleprepError(shortfall)
+        warnings.warn(shortfall, stacklevel=1)
     room = gauge.ceiling - max(start + config.LATE_BYTES, config.FIXED_BYTES) - need.shared
     each = need.size + config.BLOCKS_PER_THREAD * scheduler.block_size()
     _gauges.append(gauge)
@@ -97,7 +100,7 @@ def kept(need: Need) -> Iterator[None]:
             yield
     finally:
         _gauges.remove(gauge)
-    if gauge.highest > gauge.ceiling:
+    if gauge.highest > gauge.ceiling and not shortfall:
         warnings.warn(
             f"The job took more than the memory of {_megabytes(settings.memory)} that it was "
             "given. Allow more, or work on fewer columns.",

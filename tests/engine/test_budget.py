@@ -8,6 +8,7 @@ import pytest
 
 import scaleprep as sp
 from scaleprep import config
+from scaleprep.cli import run
 from scaleprep.engine import budget, graphs, scheduler
 from scaleprep.engine.budget import Need
 from scaleprep.formats import parquet, source
@@ -25,11 +26,19 @@ def wide(tmp_path_factory):
 
 
 def test_a_job_that_cannot_fit_is_refused_before_it_writes(wide, tmp_path):
-    with sp.settings(memory="350MB"), pytest.raises(sp.ScaleprepError) as refusal:
+    with sp.settings(memory="350MB", strict=True), pytest.raises(sp.ScaleprepError) as refusal:
         sp.read(wide[0]).write(tmp_path / "out")
     assert "60 columns" in str(refusal.value)
     assert "Allow 500MB, or choose fewer with columns=" in str(refusal.value)
     assert not (tmp_path / "out").exists()
+
+
+def test_without_strict_it_is_warned_of_and_runs_but_a_command_refuses(wide, tmp_path, capsys):
+    path = str(wide[0] / "0.parquet")
+    assert run(["convert", path, "-o", str(tmp_path / "out"), "--memory", "350MB"]) == 1
+    assert "Allow 500MB" in capsys.readouterr().err
+    with sp.settings(memory="350MB"), pytest.warns(UserWarning, match="Allow 500MB"):
+        assert sp.read(path).write(tmp_path / "out") == 140_000
 
 
 @pytest.mark.filterwarnings("ignore:The job took more")
@@ -79,7 +88,10 @@ def test_going_over_is_reported_but_what_the_caller_held_is_not_counted(monkeypa
 def test_results_that_would_not_fit_are_refused_after_the_first_columns(monkeypatch):
     monkeypatch.setattr(graphs, "_STATE_PER_BLOCK_BYTE", 0)
     monkeypatch.setattr(budget, "weight_of", lambda result: 10 * MB)
-    with sp.settings(memory="400MB"), pytest.raises(sp.ScaleprepError, match="Summarising 20 col"):
+    with (
+        sp.settings(memory="400MB", strict=True),
+        pytest.raises(sp.ScaleprepError, match="Summarising 20 col"),
+    ):
         sp.statistics({f"x{i}": [1.0] for i in range(20)})
 
 
