@@ -43,9 +43,9 @@ class _Server:
             program = self.programs[purpose, types]
         except KeyError:
             data = read(pa.schema(types).empty_table())
-            plan = apply(data)._plan
-            # A join with a large table shuffles, and so is no function of a row.
-            program = None if plan.source.pieces else Program.of(plan)
+            planned = Program.of(apply(data)._plan)
+            # A join with a large table reads columns that only its shuffle can make.
+            program = planned if set(planned.columns) <= set(block.columns) else None
             kept = list(self.programs.items())[-_KEPT_PROGRAMS:]
             self.programs = dict([*kept, ((purpose, types), program)])
         if program is None:

@@ -62,3 +62,9 @@ def test_every_pass_is_explained_and_counted(monkeypatch, before):
     monkeypatch.setattr(Slice, "blocks", counted)
     assert prep.fit(LEFT, "y").passes_ == len(passes) == len(reads)
     assert [one["steps"] for one in passes[-5:]] == [["join"]] * 4 + [["impute"]]
+
+
+def test_a_few_rows_are_joined_with_a_large_table(monkeypatch):
+    monkeypatch.setattr(buckets, "BUCKET_BYTES", 800)
+    step = sp.Join(RIGHT, "k").fit(LEFT, "y")
+    assert step.transform_rows([{"k": 3}, {"k": 170}]) == [{"k": 3, "v": 6}, {"k": 170, "v": None}]
