@@ -1,11 +1,11 @@
 """Findings about several columns, or whole rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from scaleprep.profiling.coding import Coded
-from scaleprep.profiling.pairs import Pairs
+from scaleprep.profiling.pairs import Pairs, spearman
 from scaleprep.profiling.survey import Survey
 from scaleprep.profiling.wording import finding, percent, quoted
 from scaleprep.views.fits import plural
@@ -35,12 +35,12 @@ def duplicates(survey: Survey) -> Iterator[Finding]:
 
 
 def redundant(
-    coded: Iterable[Coded], pairs: Pairs, spared: set[str], sampled: bool
+    coded: Mapping[str, Coded], pairs: Pairs, spared: set[str], sampled: bool
 ) -> Iterator[Finding]:
     """Each column that adds nothing to an earlier one, which itself is not reported."""
     advice, done = "One of the two is enough for most models.", set(spared)
     firsts: dict[bytes, str] = {}
-    for one in coded:
+    for one in coded.values():
         size, rows = len(one.counts), len(one.codes)
         if one.name in done or size < 2 or one.present < max(5 * size, _LEAST_ROWS):
             continue
@@ -57,7 +57,7 @@ def redundant(
                 "redundant", "medium", [one.name, first], message, advice, evidence, sampled
             )
     for i, j in pairs.strongest(_REDUNDANT, 20 * _MOST_REDUNDANT):
-        a, b = pairs.columns[i], pairs.columns[j]
+        a, b = coded[pairs.columns[i].name], coded[pairs.columns[j].name]
         if len(b.counts) > 2 * len(a.counts):  # A month adds little to a date, but not the reverse.
             a, b = b, a
         if (
@@ -67,7 +67,7 @@ def redundant(
         ):
             continue
         shared = np.count_nonzero((a.codes < len(a.counts)) & (b.codes < len(b.counts)))
-        rho = pairs.relationship(i, j)["value"]
+        rho = round(spearman(a, b), 9)
         if abs(rho) >= _REDUNDANT and shared >= max(_LEAST_ROWS, 0.9 * b.present):
             done.add(b.name)
             yield finding(

@@ -171,22 +171,21 @@ class Classes:
 
     def _leak(self, one: Coded, given_away: bool) -> Finding | None:
         table = crossed(self.groups, one.grouped(_VALUES, 4 * _BINS))[:-1]
-        entropy, rows = _entropy(table.sum(axis=1)), int(table.sum())
-        if rows < _LEAST_ROWS or not entropy:
+        share, others = _told(table)
+        if table.sum() < _LEAST_ROWS or not others:
             return None
-        # Small groups are pure by chance, so they count as one.
-        small = table.sum(axis=0) < 5
-        table = np.column_stack([table[:, ~small], table[:, small].sum(axis=1)])
-        share = min(info_gain(table.astype(float)) / entropy, 1)
-        others = rows - int(table.sum(axis=1).max())
         sure = given_away or (share >= _SURE and others >= _LEAST_ROWS // 3)
         if sure or (share >= _SUSPECT and others >= _LEAST_ROWS // 3):
             why = "its values alone tell the class"
             why = f"it holds {percent(share)} of its information" if share >= _SUSPECT else why
             return self._leaking(one.name, sure, why, {"share_of_entropy": share})
+        share, others = _told(table[:, :-1])
+        if share >= _SURE and others >= _LEAST_ROWS:
+            why = f"where it has a value, it holds {percent(share)} of its information"
+            return self._leaking(one.name, True, why, {"share_of_entropy": share})
         if self.coded and self.target.is_quantity and one.is_ordered:
             shared = np.count_nonzero(
-                (one.codes < len(one.counts)) & (self.groups.codes < self.groups.size - 1)
+                (one.codes < len(one.counts)) & (self.coded.codes < len(self.coded.counts))
             )
             rho = spearman(one, self.coded) if shared >= _LEAST_ROWS else 0.0
             if abs(rho) >= 0.98:
@@ -206,6 +205,17 @@ class Classes:
             {"target": self.target.name, **evidence},
             self.survey.is_sampled,
         )
+
+
+def _told(table: Ints) -> tuple[float, int]:
+    """The share of the classes' entropy that the groups hold, and the rows of rarer classes."""
+    classes = table.sum(axis=1)
+    if not (others := int(classes.sum() - classes.max())):
+        return 0.0, 0
+    # Small groups are pure by chance, so they count as one.
+    small = table.sum(axis=0) < 5
+    table = np.column_stack([table[:, ~small], table[:, small].sum(axis=1)])
+    return min(info_gain(table.astype(float)) / _entropy(classes), 1), others
 
 
 def _entropy(counts: Ints) -> float:

@@ -9,6 +9,7 @@ from typing import Any, cast
 from scaleprep.dataset import Data, Dataset, read
 from scaleprep.engine.plan import Plan
 from scaleprep.errors import ScaleprepError, listing
+from scaleprep.formats.conform import without
 from scaleprep.formats.files import PathLike
 from scaleprep.formats.output import Destination
 from scaleprep.profiling import across, values
@@ -17,9 +18,9 @@ from scaleprep.profiling.figures import column_figures
 from scaleprep.profiling.misread import Misread, misread, suspects
 from scaleprep.profiling.pairs import pairs_of
 from scaleprep.profiling.starter import Starter
-from scaleprep.profiling.survey import Survey, parsed, survey
+from scaleprep.profiling.survey import Survey, Surveyed, parsed, survey
 from scaleprep.profiling.wording import finding, ranked
-from scaleprep.schema import Schema, require_columns, require_keys
+from scaleprep.schema import Schema, Value, require_columns, require_keys
 from scaleprep.selectors import column_name
 from scaleprep.validation import at_least, within
 from scaleprep.views import profile_terminal
@@ -135,6 +136,7 @@ def _described(
     coded = coded_columns(found.columns | {n: own for n, own in retyped.items() if n != target})
     pairs = pairs_of(coded.values(), found.sample_rows)
     findings, notes = _of_columns(found, target, mistyped)
+    cleaned = coded | coded_columns(_without_sentinels(found, findings))
     repeats = found.repeats
     plain: ProfileData = {
         "source": source,
@@ -162,13 +164,13 @@ def _described(
         for name, one in coded.items():
             if name != target:
                 classes.describe(one, figures[name])
-        findings += classes.findings(coded)
+        findings += replace(classes, coded=cleaned.get(target)).findings(cleaned)
         if classes.has_rare_classes:
             notes.append("The sample had few rows of the rarer classes, so leaks took more passes.")
     spared = {f["columns"][0] for f in findings if f["kind"] in ("leak", "identifier")}
     spared |= set() if target is None else {target}
     findings += across.duplicates(found)
-    findings += across.redundant(coded.values(), pairs, spared, found.is_sampled)
+    findings += across.redundant(cleaned, pairs, spared, found.is_sampled)
     findings += across.improbable(pairs, found.sample_rows, found.is_sampled)
     plain["findings"] = ranked(findings)
     if found.is_sampled:
@@ -182,6 +184,16 @@ def _described(
     if nested := [name for name, one in found.columns.items() if one.variety is None]:
         notes.append(f"Rows were compared without the nested values of {listing(nested)}.")
     return plain
+
+
+def _without_sentinels(found: Survey, findings: list[Finding]) -> dict[str, Surveyed]:
+    """Codes for missing would hide a leak, and make columns that share them seem alike."""
+    cleaned = {}
+    for own in findings:
+        if own["kind"] == "sentinel" and (one := found.columns[own["columns"][0]]).is_quantity:
+            codes = cast(list[Value], own["evidence"]["values"])
+            cleaned[one.name] = replace(one, cells=without(one.cells, codes))
+    return cleaned
 
 
 def _of_columns(

@@ -239,3 +239,21 @@ def test_a_wide_table_gives_the_same_in_two_stages(monkeypatch):
     expected = sp.profile(dirty(), "y").to_dict()
     monkeypatch.setattr("scaleprep.profiling.survey._WIDE", 1)
     assert sp.profile(dirty(), "y").to_dict() == expected
+
+
+@pytest.mark.parametrize("gap", [-200, np.nan])
+@pytest.mark.parametrize("target", ["x", "y"])
+def test_gaps_and_their_codes_do_not_hide_a_leak(target, gap):
+    table = clean()
+    copy = table["x"] if target == "x" else table["y"] == "yes"
+    table["copy"] = np.where(np.arange(ROWS) % 3, copy, gap)
+    table["x"] = np.where(np.arange(ROWS) % 7, table["x"], -999)
+    leaks = [key[1] for key in found(sp.profile(table, target)) if key[0] == "leak"]
+    assert leaks == ["copy"]
+    assert "copy" not in prepared(table, target).column_names
+
+
+def test_columns_that_only_share_their_sentinels_are_not_redundant():
+    rng, unmeasured = np.random.default_rng(0), np.arange(ROWS) % 10 > 0
+    table = {name: np.where(unmeasured, -200, rng.random(ROWS)) for name in "ab"}
+    assert {key[0] for key in found(sp.profile(table))} == {"sentinel", "duplicates"}
