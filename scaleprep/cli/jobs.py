@@ -1,14 +1,18 @@
-"""What surrounds every command: its run record, and keeping credentials out of what it prints."""
+"""What surrounds every command: its run record, its progress, and no credentials in its output."""
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, redirect_stdout
+from inspect import BoundArguments
 from typing import Any
 
 from scaleprep.cli.shared import RECORDING, RUNNING, app
-from scaleprep.errors import public_urls
+from scaleprep.errors import ScaleprepError, public_urls
 from scaleprep.views.terminal import printable
+
+_ALWAYS_TRACKED = ("run", "apply", "convert")
+"""These can be resumed after a kill even if nobody foresaw it."""
 
 
 def invoke(arguments: Sequence[str]) -> Any:
@@ -23,13 +27,25 @@ def invoke(arguments: Sequence[str]) -> Any:
         if private:
             stack.enter_context(redirect_stdout(_Replacing(sys.stdout, private)))
         if running.record is None:
-            return command(*bound.args, **bound.kwargs)
+            return _tracked(command, bound, running.resume)
         from scaleprep.engine.record import Run
 
         run = stack.enter_context(Run(running.record, running.shares, arguments).recorded())
         stack.callback(RECORDING.reset, RECORDING.set(run))
-        run.content["exit_code"] = status = command(*bound.args, **bound.kwargs)
+        run.content["exit_code"] = status = _tracked(command, bound, running.resume)
         return status
+
+
+def _tracked(command: Callable[..., Any], bound: BoundArguments, resume: bool) -> Any:
+    output = bound.arguments.get("output") or bound.arguments.get("save")
+    if resume and not output:
+        raise ScaleprepError("--resume keeps its progress beside the output. Add -o or --save.")
+    if not output or not (resume or command.__name__ in _ALWAYS_TRACKED):
+        return command(*bound.args, **bound.kwargs)
+    from scaleprep.engine.keeping import command_writing
+
+    with command_writing(output, resume):
+        return command(*bound.args, **bound.kwargs)
 
 
 class _Replacing:

@@ -23,7 +23,7 @@ from scaleprep.cli.shared import (
     print_json,
     sources,
 )
-from scaleprep.cli.tables import check_output, progress_beside, report_written
+from scaleprep.cli.tables import check_output, report_written
 from scaleprep.errors import ScaleprepError
 from scaleprep.views.terminal import printable
 
@@ -40,7 +40,6 @@ def run(
     output: OptionalOutput = None,
     save: str | None = None,
     overwrite: bool = False,
-    resume: bool = False,
     inputs: Inputs = None,
     json: Json = False,
     reading: Reading = READING,
@@ -54,11 +53,10 @@ def run(
         output: Write the result to this file or folder.
         save: Save the fitted pipeline here, for apply.
         overwrite: Replace the output and the saved pipeline if they exist.
-        resume: Continue from the passes and parts that a stopped run of this command finished.
         json: Print JSON.
     """
     loaded = sp.Recipe.load(recipe, inputs=assigned(inputs))
-    with running.applied(), progress_beside(output or save, resume):
+    with running.applied():
         dataset = loaded.read(list(data) or None, **reading.options())
         written = fit_and_write(loaded, dataset, output, save, overwrite)
     if json:
@@ -107,7 +105,6 @@ def apply(
     *data: str,
     output: Output,
     overwrite: bool = False,
-    resume: bool = False,
     inputs: Inputs = None,
     json: Json = False,
     reading: Reading = READING,
@@ -120,10 +117,9 @@ def apply(
         data: Files, folders, globs or URLs, read as the training data was.
         output: Write the result to this file or folder.
         overwrite: Replace the output if it exists.
-        resume: Continue from the passes and parts that a stopped run of this command finished.
         json: Print JSON.
     """
-    with running.applied(), progress_beside(output, resume):
+    with running.applied():
         fitted = sp.load(pipeline, inputs=assigned(inputs))
         dataset = sp.read(sources(data), **reading.options())
         check_output(dataset, output, overwrite)

@@ -155,6 +155,8 @@ class Running:
     """Keep the job under this much memory, such as 2GB."""
     progress: Annotated[bool | None, Parameter(negative="--no-progress")] = None
     """Draw progress bars. The default is to draw them on a terminal."""
+    resume: bool = False
+    """Continue from the passes and parts that a stopped run of this command finished."""
     cache: str | None = None
     """Keep each file's summaries in this folder, and read only new or changed files."""
     log: bool = False

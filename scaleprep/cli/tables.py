@@ -1,7 +1,6 @@
 """Commands that describe or convert a table."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
@@ -151,14 +150,6 @@ def _unlisted(table: Any) -> Any:
     return pa.table(columns, table.column_names)
 
 
-def progress_beside(output: str | None, resume: bool) -> AbstractContextManager[None]:
-    from scaleprep.engine.keeping import command_writing
-
-    if resume and output is None:
-        raise ScaleprepError("--resume keeps its progress beside the output. Add -o or --save.")
-    return command_writing(output, resume) if output else nullcontext()
-
-
 def check_output(dataset: "Dataset", output: str, overwrite: bool) -> "Destination":
     """Refuse a path before the work whose result would go there."""
     from scaleprep.engine.scheduler import require_shared
@@ -179,7 +170,6 @@ def convert(
     file_size: str | None = None,
     sparse: bool = False,
     overwrite: bool = False,
-    resume: bool = False,
     json: Json = False,
     reading: Reading = READING,
     running: Running = RUNNING,
@@ -195,10 +185,9 @@ def convert(
         file_size: About the most bytes in each file of a folder, such as 128MB.
         sparse: Write ARFF rows without their zeros.
         overwrite: Replace the output if it exists.
-        resume: Continue from the passes and parts that a stopped run of this command finished.
         json: Print JSON.
     """
-    with running.applied(), progress_beside(output, resume):
+    with running.applied():
         dataset = sp.read(sources(data), **reading.options())
         rows = dataset.write(
             output,

@@ -320,6 +320,19 @@ def test_a_command_starts_afresh_unless_told_to_resume(days, writes, tmp_path):
     assert not list(tmp_path.glob(".*"))
 
 
+@pytest.mark.parametrize(("seed", "tasks"), [("1", 3), ("2", 5)])
+def test_any_command_resumes_and_redoes_what_an_option_changes(days, writes, tmp_path, seed, tasks):
+    folder, output = days(1, 2, 3), tmp_path / "out"
+    command = ["sample", str(folder), "--fraction", "0.5", "-o", str(output), "--resume", "--seed"]
+    writes.stop_at = 2
+    assert run([*command, "1"]) == 130
+    assert run([*command, seed]) == 0
+    assert len(writes.tasks) == tasks
+    assert_same(output, sp.sample(folder, fraction=0.5, seed=int(seed)))
+    assert not list(tmp_path.glob(".*"))
+    assert run(["statistics", str(folder), "--resume"]) == 1
+
+
 def test_apply_goes_on_only_with_the_same_pipeline(days, writes, tmp_path, capsys):
     folder, saved, output = days(1, 2, 3), tmp_path / "prep", tmp_path / "out"
     command = ["apply", str(saved), str(folder), "-o", str(output), "--resume"]
