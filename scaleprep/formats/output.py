@@ -293,9 +293,9 @@ class _Batch:
             for to, staging, parts in ready:
                 with writing(to):
                     to._publish(staging, parts)
-        for _, staging in reversed(self.built):
-            if staging.published:
-                staging.published()
+            for _, staging in reversed(self.built):
+                if staging.published:
+                    staging.published()
 
 
 _open_batch: ContextVar[_Batch | None] = ContextVar("outputs being built", default=None)

@@ -1,5 +1,6 @@
 """Outputs that belong together, and inputs that a write must not remove."""
 
+import json
 import signal
 
 import pytest
@@ -17,7 +18,7 @@ def interrupt_after_each_swap(monkeypatch, times):
 
     def interrupted(*arguments):
         swap(*arguments)
-        while left[0]:
+        while left[0] and not arguments[1].endswith(".json"):
             left[0] -= 1
             signal.raise_signal(signal.SIGINT)
 
@@ -37,7 +38,9 @@ def test_ctrl_c_does_not_part_a_table_from_its_pipeline(file, tmp_path, monkeypa
     options = ["-o", str(ready), "--save", str(saved), "--overwrite"]
     assert run(["run", str(recipe), str(file("x\n0\n2\n", "old.csv")), *options]) == 0
     interrupt_after_each_swap(monkeypatch, 1)
+    options += ["--record", str(tmp_path / "run.json")]
     assert run(["run", str(recipe), str(file("x\n0\n1\n4\n", "new.csv")), *options]) == 130
+    assert json.loads((tmp_path / "run.json").read_text())["rows_out"] == 3
     assert "No output is half-written" in capsys.readouterr().err
     assert as_dict(ready) == as_dict(sp.load(saved).transform({"x": [0, 1, 4]}))
     assert as_dict(ready) == {"x": [0, 0.25, 1]}
