@@ -68,7 +68,7 @@ def polars_redundancy(data, _):
 
 def decompose(data, output):
     for name, part in sp.decompose(flat(data), FACTS).items():
-        part.write(f"{output}/{name}.parquet")
+        part.write(f"{output}/{name}/")
 
 
 def polars_decompose(data, output):

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import partd  # noqa: F401  The rehearsal is too small to shuffle, and so to load it.
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq

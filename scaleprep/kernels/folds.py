@@ -55,11 +55,16 @@ def counts_and_sums(groups: Codes, count: int, numbers: Floats) -> Floats:
 @kernel("i4[] i8 f8[] f8")
 def extremes(groups: Codes, count: int, numbers: Floats, sign: float) -> Floats:
     """The greatest of each group or, if the sign is -1, the least."""
-    best = np.full(count, np.nan)
+    best, bottomless = np.full(count, -np.inf), False
     for i in range(len(groups)):
         at, number = np.uint64(groups[i]), numbers[i] * sign
-        if not number <= best[at] and number == number:
-            best[at] = number
+        best[at] = number if number > best[at] else best[at]
+        bottomless |= number == -np.inf
+    for group in range(count):
+        best[group] = np.nan if best[group] == -np.inf else best[group]
+    for i in range(len(groups) * bottomless):
+        if numbers[i] * sign == -np.inf and best[groups[i]] != best[groups[i]]:
+            best[groups[i]] = -np.inf
     best *= sign
     return best
 

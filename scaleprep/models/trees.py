@@ -1,5 +1,6 @@
 """Boosted trees. LightGBM grows them, and they are then plain arrays that need nothing of it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -80,7 +81,7 @@ class Trees:
                 # If training had no gaps in the column, they go the way of most rows.
                 left, right = (one.get("leaf_count", one.get("internal_count")) for one in children)
                 shift = node["default_left"] if node["missing_type"] == "NaN" else left > right
-                limit = int(np.floor(np.clip(node["threshold"], -1, MISSING - 1))) + shift
+                limit = math.floor(min(max(node["threshold"], -1), MISSING - 1)) + shift
             fields = [node["split_feature"], limit, shift, subset]
             nodes[tree, node["split_index"]] = *fields, *(number(tree, one) for one in children)
             return int(node["split_index"])

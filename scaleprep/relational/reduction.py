@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -109,9 +109,9 @@ def _folded_if_few(
     reduction: Reduction, most: float, program: Program, schema: Schema, _: int, pieces: list[Piece]
 ) -> pa.Table | None:
     parts, held = [], 0
-    for block in chain.from_iterable(map(_in_runs, program.decodable_blocks(pieces))):
+    for block in _short_one_first(program.decodable_blocks(pieces)):
         parts.append(table_of(reduction.folded(reduction.start, block), reduction.schema))
-        if len(parts[-1]) > _RUN_ROWS // 2 and most < math.inf:
+        if len(parts[-1]) > max(len(block), _RUN_ROWS) // 2 and most < math.inf:
             return None
         held += parts[-1].nbytes
         if held > min(most, buckets.BUCKET_BYTES):
@@ -124,9 +124,12 @@ def _folded_if_few(
     return _merged_if_few(reduction, most, *parts)
 
 
-def _in_runs(block: Block) -> Iterator[Block]:
-    """Short ones stay in the cache, and soon show whether the keys are many."""
-    return (block.slice(start, start + _RUN_ROWS) for start in range(0, len(block), _RUN_ROWS))
+def _short_one_first(blocks: Iterator[Block]) -> Iterator[Block]:
+    """It soon shows whether the keys are many."""
+    for first in islice(blocks, 1):
+        yield from filter(len, [first.slice(0, _RUN_ROWS), first.slice(_RUN_ROWS, len(first))])
+        del first
+    yield from blocks
 
 
 def _merged_if_few(reduction: Reduction, most: float, *parts: pa.Table | None) -> pa.Table | None:
