@@ -5,6 +5,7 @@ pandas, which takes longer than many whole jobs. Hot paths use these functions i
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,14 @@ _DTYPES = {
     for dtype in map(np.dtype, ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"])
 }
 _SIGN = np.int64(-(1 << 63))
+_POOLED_ITEMS = 1 << 10
+_arrow_type = cache(pa.from_numpy_dtype)
 
 
 def allocate(size: int, dtype: DTypeLike) -> Numbers:
     """An unfilled array from Arrow's pool, which reuses pages where malloc would fault anew."""
+    if size < _POOLED_ITEMS:
+        return np.empty(size, dtype)
     return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
 
 
@@ -50,8 +55,8 @@ def as_numbers(values: pa.Array) -> pa.Array:
 
 def view(values: pa.Array) -> Numbers:
     """The numbers of an array as they lie in memory. Places that are null hold anything."""
-    values = as_numbers(values)
-    dtype = _DTYPES[values.type.id]
+    if (dtype := _DTYPES.get(values.type.id)) is None:
+        return view(as_numbers(values))
     if not len(values):
         return np.empty(0, dtype)
     return np.frombuffer(values.buffers()[1], dtype, len(values), values.offset * dtype.itemsize)
@@ -75,7 +80,7 @@ def validity_bytes(values: pa.Array) -> Bytes:
 def wrap(numbers: Numbers, valid: pa.Buffer | None = None) -> pa.Array:
     """An Arrow array over the same memory."""
     data = bitmap(numbers) if numbers.dtype == bool else pa.py_buffer(np.ascontiguousarray(numbers))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [valid, data])
+    return pa.Array.from_buffers(_arrow_type(numbers.dtype), len(numbers), [valid, data])
 
 
 def bitmap(flags: NDArray[np.bool_]) -> pa.Buffer:

@@ -16,7 +16,7 @@ _MOST_NARROW_ROWS = 1 << 19
 
 @dataclass(frozen=True)
 class Block:
-    """Rows of one file as Arrow arrays. Text may be dictionary-encoded, whatever its schema says.
+    """A run of rows as Arrow arrays. Text may be dictionary-encoded, whatever its schema says.
 
     `rows` are the rows' numbers in their `file`, for messages. Like `ids`, they survive filters.
     """
@@ -27,6 +27,8 @@ class Block:
     origin: int | None = None
     """How many of the table's rows come before the file, once its plan has been numbered."""
     new_ids: NDArray[np.int64] | None = None
+    files: Sequence[tuple[int, str, int]] = ()
+    """If it joins several files: the start of each among the `rows`, its name, and its row."""
 
     @property
     def ids(self) -> NDArray[np.int64]:
@@ -60,7 +62,8 @@ class Block:
         return replace(self, columns=columns, rows=rows, new_ids=new_ids)
 
     def only(self, names: Sequence[str]) -> "Block":
-        return replace(self, columns={name: self.columns[name] for name in names})
+        columns = {name: self.columns[name] for name in names}
+        return Block(columns, self.rows, self.file, self.origin, self.new_ids, self.files)
 
     @contextmanager
     def located(self) -> Iterator[None]:
@@ -68,8 +71,14 @@ class Block:
         try:
             yield
         except BadValue as error:
-            row = f"row {self.rows[error.position] + 1:,}"
-            raise ScaleprepError(f"In {row} of {self.file or 'the table'}, {error}") from None
+            raise self.blamed(error) from None
+
+    def blamed(self, error: BadValue) -> ScaleprepError:
+        row = int(self.rows[error.position])
+        start, file, first = max((f for f in self.files if f[0] <= row), default=(0, self.file, 0))
+        return ScaleprepError(
+            f"In row {row - start + first + 1:,} of {file or 'the table'}, {error}"
+        )
 
     def decodable(self, limit: "BlockLimit") -> Iterator["Block"]:
         """Slices that keep to the limit once their dictionaries' long values are spelt out."""

@@ -11,6 +11,7 @@ from scaleprep.errors import ScaleprepError, unknown
 Kind = Literal["numeric", "boolean", "nominal", "ordinal", "time", "text", "items", "other"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 Value = bool | int | float | str
+_TEXTS = pa.string().id, pa.large_string().id, pa.string_view().id
 
 
 @dataclass(frozen=True)
@@ -115,11 +116,11 @@ def require_keys(names: Iterable[str], schema: Schema, *, hashed: bool = False) 
 
 def value_type(stored: pa.DataType) -> pa.DataType:
     """The type of the values, whether or not they are dictionary-encoded."""
-    return stored.value_type if pa.types.is_dictionary(stored) else stored
+    return stored.value_type if isinstance(stored, pa.DictionaryType) else stored
 
 
 def is_text(stored: pa.DataType) -> bool:
-    return value_type(stored) in (pa.string(), pa.large_string(), pa.string_view())
+    return value_type(stored).id in _TEXTS
 
 
 def is_bytes(stored: pa.DataType) -> bool:

@@ -17,6 +17,7 @@ from scaleprep import config
 from scaleprep.block import Block, BlockLimit, cast
 from scaleprep.engine import budget, scheduler
 from scaleprep.engine.budget import Need
+from scaleprep.engine.joining import joined
 from scaleprep.engine.plan import Plan
 from scaleprep.engine.program import Program, Tap
 from scaleprep.formats.source import Piece, bundled, task_size
@@ -288,7 +289,7 @@ def summarise(
     def update(tap: int, block: Block) -> None:
         states[tap] = summaries[tap].update(states[tap], block)
 
-    for block in program.read(pieces):
+    for block in joined(program.read(pieces), program.limit):
         deque(program.apply(block, update), maxlen=0)
         block.columns.clear()  # Otherwise it would be held while the next is decoded.
     return [summary.pack(state) for summary, state in zip(summaries, states, strict=True)]

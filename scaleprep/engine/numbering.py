@@ -12,7 +12,7 @@ from scaleprep.formats.source import Piece, Wrapper
 
 
 @dataclass(frozen=True)
-class _Placed(Wrapper):
+class Placed(Wrapper):
     origin: int
     places: Sequence[range]
     """The piece's spans, as ids."""
@@ -25,7 +25,7 @@ class _Placed(Wrapper):
 def numbered(plan: Plan) -> Plan:
     """The plan with ids on its blocks. A source that does not know its size is counted."""
     pieces = plan.source.pieces
-    if all(isinstance(piece, _Placed) for piece in pieces):
+    if all(isinstance(piece, Placed) for piece in pieces):
         return plan
     graph = Graph()
     unknown = [[piece] for piece in pieces if piece.spans is None]
@@ -36,14 +36,14 @@ def numbered(plan: Plan) -> Plan:
     for piece in pieces:
         spans = piece.spans or [range(next(counts))]
         origin = rows - spans[0].start
-        placed.append(_Placed(piece, origin, [_moved(span, origin) for span in spans]))
+        placed.append(Placed(piece, origin, [_moved(span, origin) for span in spans]))
         rows += sum(map(len, spans))
     return replace(plan, source=replace(plan.source, pieces=placed))
 
 
 def spans_of(plan: Plan) -> list[range]:
     """The runs of ids that a numbered plan's source can read apart, such as row groups."""
-    pieces = (piece for piece in plan.source.pieces if isinstance(piece, _Placed))
+    pieces = (piece for piece in plan.source.pieces if isinstance(piece, Placed))
     return [span for piece in pieces for span in piece.places]
 
 

@@ -11,8 +11,10 @@ import numpy as np
 from scaleprep import arrays
 from scaleprep.block import Block, BlockLimit
 from scaleprep.engine.budget import Need, between_blocks
+from scaleprep.engine.joining import joined
 from scaleprep.engine.plan import Operation, Plan
 from scaleprep.engine.scheduler import block_size, stop_if_cancelled
+from scaleprep.errors import BadValue
 from scaleprep.formats.source import Piece
 from scaleprep.kernels import Ints
 from scaleprep.kernels.hashes import mixed
@@ -102,15 +104,18 @@ class Program:
         The block is used up, so that each replaced array is freed at once.
         """
         for index, action in enumerate(self.actions[first:], first):
-            if isinstance(action, _Look):
-                assert look is not None
-                with block.located():
+            try:
+                if isinstance(action, _Look):
+                    assert look is not None
                     look(action.tap, block.only(action.inputs))
-                continue
-            assert action.function is not None
-            ids = [block.original_ids if action.original else block.ids] if action.random else []
-            with block.located():
-                results = action.function(*ids, *(block[name] for name in action.inputs))
+                    continue
+                assert action.function is not None
+                ids = (
+                    [block.original_ids if action.original else block.ids] if action.random else []
+                )
+                results = action.function(*ids, *map(block.columns.__getitem__, action.inputs))
+            except BadValue as error:
+                raise block.blamed(error) from None
             if action.repeats:
                 made = dict(zip((c.name for c in action.outputs), results[1:], strict=True))
                 for part in _repeated(block, arrays.view(results[0]), made, self.limit):
@@ -123,7 +128,8 @@ class Program:
         yield block.only(self.outputs)
 
     def blocks(self, pieces: Iterable[Piece]) -> Iterator[Block]:
-        return filter(len, chain.from_iterable(map(self.apply, self.read(pieces))))
+        blocks = joined(self.read(pieces), self.limit)
+        return filter(len, chain.from_iterable(map(self.apply, blocks)))
 
     def decodable_blocks(self, pieces: Iterable[Piece]) -> Iterator[Block]:
         """For whoever spells out their dictionaries' values."""

@@ -24,6 +24,7 @@ _SKEW = 16
 _PAGES = 2 * MB
 """A dictionary and a page, at the sizes that writers usually give them."""
 _BUFFER = 1 << 16
+_BLOBS = pa.binary().id, pa.large_binary().id
 _PARSED_FOOTER = 11
 """How many times larger a footer is in memory."""
 _FOOTERS_HERE, _FOOTER_TASKS = 64, 256
@@ -59,8 +60,10 @@ class _RowGroups(Piece):
         with self.file.open() as stream:
             footer = _reader(stream)
             stored = footer.schema_arrow
-            leaves = _leaves(stored, footer.column_paths, columns)
-            has_bytes = any(map(_is_blob, stored.types))
+            types = dict(zip(stored.names, stored.types, strict=True))
+            types = {name: types[name] for name in columns}
+            leaves = _leaves(types, footer.column_paths)
+            has_bytes = any(map(_is_blob, types.values()))
             reader, reader_encodes = footer, list[int]()
             for index, span in enumerate(needed, self.first):
                 if not span:
@@ -221,23 +224,18 @@ def stored_schema(schema: Schema, folders: Schema | None = None) -> pa.Schema:
     return schema.to_arrow().with_metadata(notes)
 
 
-def _leaves(stored: pa.Schema, paths: list[list[str]], columns: Sequence[str]) -> dict[int, bool]:
+def _leaves(types: dict[str, pa.DataType], paths: list[list[str]]) -> dict[int, bool]:
     """The stored columns behind these names, and whether each is plain text or bytes.
 
     Asking pyarrow for names would confuse a column "a.b" with the field b of a column "a".
     """
-    wanted = set(columns)
-    texts = {
-        field.name
-        for field in stored
-        if field.name in wanted and (is_text(field.type) or _is_blob(field.type))
-    }
-    return {leaf: path[0] in texts for leaf, path in enumerate(paths) if path[0] in wanted}
+    texts = {name for name, stored in types.items() if is_text(stored) or _is_blob(stored)}
+    return {leaf: path[0] in texts for leaf, path in enumerate(paths) if path[0] in types}
 
 
 def _is_blob(stored: pa.DataType) -> bool:
     """Bytes of any length. Those of a fixed length cannot be read as a dictionary."""
-    return stored in (pa.binary(), pa.large_binary())
+    return stored.id in _BLOBS
 
 
 def _decoded_bytes(chunk: pq.ColumnChunkMetaData, limit: BlockLimit) -> int:

@@ -31,9 +31,14 @@ class _Fitted(Wrapper):
     def blocks(self, columns: Sequence[str], limit: BlockLimit) -> Iterator[Block]:
         own = [name for name in columns if name in self.own]
         limit = replace(limit, rows=limit.rows_at(8 * len(columns)))
+        types = {name: self.schema[name].type for name in columns}
         for block in self.piece.blocks(own, limit):
             with block.located():
-                fitted = {name: self._values(self.schema[name], block) for name in columns}
+                fitted = {
+                    name: self._values(self.schema[name], block)
+                    for name, stored in types.items()
+                    if name not in self.own or not block.columns[name].type.equals(stored)
+                }
             block.columns.update(fitted)
             del fitted
             yield block

@@ -16,7 +16,7 @@ from dask.task_spec import List, Task, TaskRef
 from scaleprep import arrays
 from scaleprep.block import Block, BlockLimit
 from scaleprep.engine.buckets import Bucket
-from scaleprep.engine.numbering import _Placed
+from scaleprep.engine.numbering import Placed
 from scaleprep.engine.plan import Operation, Plan
 from scaleprep.formats.source import Piece, Wrapper, bundled
 from scaleprep.kernels import Ints
@@ -116,7 +116,7 @@ class _Beside(Wrapper):
 
 def beside(plan: Plan, found: Plan, row_bytes: float = 0) -> Plan:
     """A placed plan with `FOUND`, and with the other columns of the row that has its `ROW`."""
-    pieces = [piece for piece in plan.source.pieces if isinstance(piece, _Placed)]
+    pieces = [piece for piece in plan.source.pieces if isinstance(piece, Placed)]
     spans = [range(piece.places[0].start, piece.places[-1].stop) for piece in pieces]
     # They are held all through whatever reads the result, so they are half the usual size.
     edges = _edges(spans, rows_per_bucket(2 * row_bytes + 16))

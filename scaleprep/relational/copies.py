@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from scaleprep import arrays
 from scaleprep.block import Block, BlockLimit
-from scaleprep.engine.numbering import _Placed, numbered
+from scaleprep.engine.numbering import Placed, numbered
 from scaleprep.engine.plan import Operation, Plan
 from scaleprep.formats.source import Wrapper
 from scaleprep.kernels import Ints
@@ -44,7 +44,7 @@ def keeping_ids(plan: Plan, widen: Callable[[Plan], Plan]) -> Plan:
     pieces = [
         replace(own, piece=_Restored(piece, own.origin))
         for own, piece in zip(plan.source.pieces, wide.source.pieces, strict=True)
-        if isinstance(own, _Placed)
+        if isinstance(own, Placed)
     ]
     # These change nothing, but tell later work that ids have gaps and do not rise.
     marks = [Operation((_ID.name,), (), _all, filters=True), Operation((), (), None, repeats=True)]

@@ -19,7 +19,9 @@ def in_type(fills: pa.Array, stored: pa.DataType) -> pa.Array:
     stored = value_type(stored)
     if pa.types.is_null(stored):
         stored = pa.float64()
-    if fills.type == stored or pa.types.is_floating(stored):
+    if fills.type == stored:
+        return fills
+    if pa.types.is_floating(stored):
         return fills.cast(stored, safe=False)
     if pa.types.is_decimal(stored):
         spelt = [f"{one or 0:.{max(stored.scale, 0)}f}" for one in fills.to_pylist()]
@@ -58,7 +60,8 @@ def filled(values: pa.Array, fills: pa.Array) -> pa.Array:
         if len(fills):
             numbers = numbers if values.null_count else numbers.copy()
             numbers[np.flatnonzero(np.isnan(numbers))] = arrays.floats(fills)
-    return arrays.wrap(numbers).cast(fills.type, safe=False)
+    result = arrays.wrap(numbers)
+    return result if result.type == fills.type else result.cast(fills.type, safe=False)
 
 
 def _in_nulls(values: pa.Array, fills: pa.Array) -> pa.Array:

@@ -266,5 +266,5 @@ def _clipped(values: pa.Array, low: float, high: float) -> pa.Array:
             values = converted(values, Column("", pa.float64(), "numeric"))
     numbers = arrays.view(values)
     with np.errstate(all="ignore"):
-        clipped = np.clip(numbers, low, high, out=arrays.allocate(len(numbers), numbers.dtype))
+        clipped = numbers.clip(low, high, out=arrays.allocate(len(numbers), numbers.dtype))
     return arrays.wrap(clipped, arrays.validity(values))

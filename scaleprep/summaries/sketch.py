@@ -90,7 +90,8 @@ class Sketch:
         even = np.linspace(1, self.count, _KEPT_RANKS + 1).astype(np.int64)
         ranks = np.concatenate([even, finite[0] + tail, finite[-1] - tail])
         above = self.upto.searchsorted(ranks)
-        kept = np.unique(np.concatenate([above, np.maximum(above - 1, 0)]))
+        kept = np.zeros(len(self.values), bool)
+        kept[above] = kept[np.maximum(above - 1, 0)] = True
         return Sketch(self.values[kept], self.below[kept], self.upto[kept], self.missing)
 
     def mapped(self, function: Callable[[pa.Array], pa.Array]) -> "Sketch":

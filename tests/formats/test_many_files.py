@@ -125,3 +125,15 @@ def test_long_repeated_values_come_in_bounded_blocks(tmp_path, value):
 def test_ordered_categories_keep_their_order(parts):
     size = pa.DictionaryArray.from_arrays([2, 0], ["S", "M", "L"], ordered=True)
     assert sp.read(parts({"size": size})).schema["size"].levels == ("S", "M", "L")
+
+
+@pytest.mark.parametrize("sampled", [False, True])
+def test_tiny_files_share_a_block_and_errors_still_name_their_own(parts, sampled):
+    folder = parts(*({"n": [3 * i, 3 * i + 1, 3 * i + 2], "t": ["1", "2", "3"]} for i in range(9)))
+    assert [len(batch) for batch in sp.read(folder).batches()] == [27]
+    drawn = [as_dict(sp.sample(sp.read(folder, block_rows=rows), 5)) for rows in (1, None)]
+    assert drawn[0] == drawn[1]
+    data = sp.sample(folder, 27) if sampled else sp.read(folder)
+    step = sp.MapValues(dict.fromkeys({*range(27)} - {13}, 0), unmatched="error", columns="n")
+    with refused("row 2 of", "part-13.parquet"):
+        step.fit_transform(data).to_arrow()

@@ -38,6 +38,8 @@ def _remove(folder: Path, lock: "locket._Locker", owner: int) -> None:
     if os.getpid() == owner:
         lock.release()
         shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):  # Windows keeps files that are still mapped, for a later sweep.
+            (folder / "locked").touch()
 
 
 def _remove_abandoned() -> None:
