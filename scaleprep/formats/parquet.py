@@ -25,6 +25,7 @@ _PAGES = 2 * MB
 """A dictionary and a page, at the sizes that writers usually give them."""
 _BUFFER = 1 << 16
 _BLOBS = pa.binary().id, pa.large_binary().id
+"""Bytes of any length. Those of a fixed length cannot be read as a dictionary."""
 _PARSED_FOOTER = 11
 """How many times larger a footer is in memory."""
 _FOOTERS_HERE, _FOOTER_TASKS = 64, 256
@@ -62,23 +63,25 @@ class _RowGroups(Piece):
             stored = footer.schema_arrow
             types = dict(zip(stored.names, stored.types, strict=True))
             types = {name: types[name] for name in columns}
-            leaves = _leaves(types, footer.column_paths)
-            has_bytes = any(map(_is_blob, types.values()))
+            leaves, ids = (
+                _leaves(types, paths := footer.column_paths),
+                {t.id for t in types.values()},
+            )
+            has_bytes, is_flat = not ids.isdisjoint(_BLOBS), max(map(len, paths), default=1) == 1
             reader, reader_encodes = footer, list[int]()
             for index, span in enumerate(needed, self.first):
                 if not span:
                     continue
                 group = footer.metadata.row_group(index)
-                chunks = {leaf: group.column(leaf) for leaf in leaves}
-                size = sum(_decoded_bytes(chunk, limit) for chunk in chunks.values())
-                # Each column's reader holds a dictionary and a page, which leaves less for blocks.
-                held = sum(min(chunk.total_uncompressed_size, _PAGES) for chunk in chunks.values())
-                size *= 3 if held > 4 * limit.size and group.num_rows > MOST_ROWS else 1
-                encoded = [i for i, text in leaves.items() if text and _is_dictionary(chunks[i])]
+                if group.total_byte_size <= _BUFFER and is_flat:
+                    # Weighing each column of a tiny group would take longer than reading it.
+                    row_bytes, encoded = 8.0 * len(leaves), [i for i in leaves if leaves[i]]
+                else:
+                    row_bytes, encoded = _weighed(group, leaves, limit)
                 if encoded != reader_encodes:
                     reader = _reader(stream, metadata=footer.metadata, read_dictionary=encoded)
                     reader_encodes = encoded
-                row, rows = span.start, min(limit.rows_at(size / group.num_rows), len(span))
+                row, rows = span.start, min(limit.rows_at(row_bytes), len(span))
                 for batch in reader.iter_batches(rows, [index], list(leaves), use_threads=False):
                     arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
                     block = Block(arrays, range(row, row + len(batch)), name)
@@ -88,6 +91,19 @@ class _RowGroups(Piece):
                     yield from block.decodable(limit) if has_bytes else [block]
                     if row >= span.stop:
                         break
+
+
+def _weighed(
+    group: pq.RowGroupMetaData, leaves: dict[int, bool], limit: BlockLimit
+) -> tuple[float, list[int]]:
+    """The bytes to allow for each row, and the leaves whose text should stay encoded."""
+    chunks = {leaf: group.column(leaf) for leaf in leaves}
+    size = sum(_decoded_bytes(chunk, limit) for chunk in chunks.values())
+    # Each column's reader holds a dictionary and a page, which leaves less for blocks.
+    held = sum(min(chunk.total_uncompressed_size, _PAGES) for chunk in chunks.values())
+    size *= 3 if held > 4 * limit.size and group.num_rows > MOST_ROWS else 1
+    encoded = [i for i, text in leaves.items() if text and _is_dictionary(chunks[i])]
+    return size / group.num_rows, encoded
 
 
 def _reader(stream: pa.NativeFile, **options: Any) -> pq.ParquetReader:
@@ -229,13 +245,8 @@ def _leaves(types: dict[str, pa.DataType], paths: list[list[str]]) -> dict[int, 
 
     Asking pyarrow for names would confuse a column "a.b" with the field b of a column "a".
     """
-    texts = {name for name, stored in types.items() if is_text(stored) or _is_blob(stored)}
+    texts = {name for name, stored in types.items() if is_text(stored) or stored.id in _BLOBS}
     return {leaf: path[0] in texts for leaf, path in enumerate(paths) if path[0] in types}
-
-
-def _is_blob(stored: pa.DataType) -> bool:
-    """Bytes of any length. Those of a fixed length cannot be read as a dictionary."""
-    return stored.id in _BLOBS
 
 
 def _decoded_bytes(chunk: pq.ColumnChunkMetaData, limit: BlockLimit) -> int:
