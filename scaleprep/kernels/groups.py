@@ -7,14 +7,9 @@ import numpy as np
 
 from scaleprep.kernels import Floats, Ints, helper, kernel
 from scaleprep.kernels.hashes import Codes
+from scaleprep.kernels.words import order_key
 
 COUNT, LEAST, GREATEST = range(3)
-_MAGNITUDE = (1 << 63) - 1
-
-
-@helper
-def _key(bits: int, are_floats: bool) -> int:
-    return -(bits & _MAGNITUDE) if are_floats and bits < 0 else bits
 
 
 @helper
@@ -37,11 +32,11 @@ def measure(
             gap = numbers[i] - sums[at, 0]
             sums[at, 1] += gap
             sums[at, 2] += gap * gap
-            _count(cells, at, _key(bits[i], are_floats))
+            _count(cells, at, order_key(bits[i], are_floats))
 
 
 @kernel("i4[] f8[] i8[] b1 i8[,] f8[,] i8 i8[,]!")
-def count_in_windows(
+def find_in_windows(
     groups: Codes,
     numbers: Floats,
     bits: Ints,
@@ -49,20 +44,29 @@ def count_in_windows(
     windows: Ints,
     grids: Floats,
     width: int,
-    cells: Ints,
-) -> None:
-    """A window is a least and a greatest key, a shift, and the first of its `width` cells.
+    found: Ints,
+) -> int:
+    """Put the cell and key of each such value in a row of `found`, and say how many there are.
 
-    Cells are even in the keys or, given each group's origin and cells per unit, in the values.
+    A window is a least and a greatest key, a shift, and the first of its `width` cells. Cells are
+    even in the keys or, given each group's origin and cells per unit, in the values.
     """
+    count = np.uint64(0)
     for i in range(len(groups)):
-        key, own = _key(bits[i], are_floats), np.uint64(max(groups[i], 0))
-        if (windows[own, 0] <= key) & (key <= windows[own, 1]) & (groups[i] >= 0):
-            if numbers[i] != numbers[i]:
-                continue
-            if len(grids):
-                place = (numbers[i] - grids[own, 0]) * grids[own, 1]
-                cell = np.uint64(min(place, width - 1.0) if place > 0 else 0.0)
-            else:
-                cell = np.uint64(key - windows[own, 0]) >> np.uint64(windows[own, 2])
-            _count(cells, np.uint64(windows[own, 3]) + cell, key)
+        key, own = order_key(bits[i], are_floats), np.uint64(max(groups[i], 0))
+        if len(grids):
+            place = (numbers[i] - grids[own, 0]) * grids[own, 1]
+            cell = np.int64(min(place if place > 0 else 0.0, width - 1.0))
+        else:
+            cell = np.int64(np.uint64(key - windows[own, 0]) >> np.uint64(windows[own, 2]))
+        found[count, 0], found[count, 1] = windows[own, 3] + cell, key
+        inside = (windows[own, 0] <= key) & (key <= windows[own, 1])
+        count += np.uint64(inside & (groups[i] >= 0) & (numbers[i] == numbers[i]))
+    return int(count)
+
+
+@kernel("i8[,] i8[,]!")
+def count_in_cells(found: Ints, cells: Ints) -> None:
+    """Each cell has its count, and its least and greatest key."""
+    for i in range(len(found)):
+        _count(cells, np.uint64(found[i, 0]), found[i, 1])

@@ -12,7 +12,6 @@ from scaleprep.block import Block
 from scaleprep.kernels import Floats, Ints
 from scaleprep.kernels import groups as k
 from scaleprep.kernels.hashes import Codes
-from scaleprep.kernels.windows import count_in_cells, find_in_windows
 from scaleprep.summaries.base import Summary
 from scaleprep.summaries.classes import pooled
 
@@ -110,7 +109,7 @@ class Windows:
         """A row for each value in a window: its cell and its key."""
         found = arrays.allocate(2 * len(block), np.int64).reshape(-1, 2)
         cells = self.of.cells_of(block)
-        return found[: find_in_windows(*cells, self.bounds, self.grids, self.width, found)]
+        return found[: k.find_in_windows(*cells, self.bounds, self.grids, self.width, found)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +130,7 @@ class Narrowed(Summary[Ints, tuple[Ints, Ints]]):
         return _no_cells(len(self.windows.ranks) * self.windows.width)
 
     def update(self, state: Ints, block: Block) -> Ints:
-        count_in_cells(self.windows.inside(block), state)
+        k.count_in_cells(self.windows.inside(block), state)
         return state
 
     def merge(self, left: Ints, right: Ints) -> Ints:

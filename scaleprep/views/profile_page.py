@@ -10,7 +10,6 @@ from scaleprep.views.fits import plural
 from scaleprep.views.numerals import label, number, share
 from scaleprep.views.pages import rendered
 from scaleprep.views.profile_data import ColumnFigures, Finding, ProfileData
-from scaleprep.views.reports import framed
 from scaleprep.views.terminal import shown
 
 _MEASURES = {
@@ -54,10 +53,6 @@ def page(profile: ProfileData) -> str:
         pairs=pairs,
         heat=HeatMap(matrix["columns"], matrix["columns"], matrix["values"]),
     )
-
-
-def notebook(profile: ProfileData) -> str:
-    return framed(page(profile))
 
 
 def _balance(profile: ProfileData) -> list[Bar]:
