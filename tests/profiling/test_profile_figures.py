@@ -67,7 +67,7 @@ def test_figures_agree_with_pandas(rows):
 
 def test_relationships_and_classes_agree_with_their_definitions():
     table = frame(2_000)
-    table = pd.concat([table, table[:25]])
+    table = pd.concat([table, table[:25]], ignore_index=True)
     report = sp.profile(table, "y")
     data, columns = report.to_dict(), columns_of(report)
     assert data["duplicates"]["count"] == table.duplicated().sum() == 25
