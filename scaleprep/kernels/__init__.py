@@ -3,6 +3,8 @@
 Numba's disk cache does not notice a change to a helper in another file, so delete `__pycache__`
 here after changing one that other files import.
 
+Loops stand in for NumPy's reductions, such as `sum`, since loading one of those imports SciPy.
+
 Call kernels from plain functions, never as Dask tasks:
 a jitted function pickles by value and would compile again on every worker.
 """

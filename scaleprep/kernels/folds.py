@@ -26,7 +26,8 @@ def sorted_by_group(groups: Ints, count: int) -> tuple[Ints, Ints]:
     bounds, rows = np.zeros(count + 2, np.int64), np.empty(len(groups), np.int64)
     for group in groups:
         bounds[np.uint64(group + 2)] += 1
-    bounds = np.cumsum(bounds)
+    for group in range(count + 1):
+        bounds[group + 1] += bounds[group]
     for i in range(len(groups)):
         at = np.uint64(groups[i] + 1)
         rows[np.uint64(bounds[at])] = i

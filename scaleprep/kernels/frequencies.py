@@ -81,7 +81,10 @@ def count_codes(codes: Codes, validity: Bytes, size: int) -> Ints:
         for i in range(len(chunk)):
             counts[np.uint64(places[i])] += 1
     for code in range(size if lanes > 1 else 0):
-        counts[code] = counts[code * lanes : (code + 1) * lanes].sum()
+        total = 0
+        for lane in range(lanes):
+            total += counts[code * lanes + lane]
+        counts[code] = total
     return counts[:size]
 
 

@@ -116,7 +116,9 @@ def search(
         count = min(_QUERIES_AT_ONCE, len(best) - batch)
         for at in range(count):
             _least_distances(query_numbers[batch + at], lows, highs, squared, least[at])
-            homes[at] = least[at].argmin()
+            homes[at] = 0
+            for tile in range(tiles):
+                homes[at] = tile if least[at, tile] < least[at, homes[at]] else homes[at]
         for turn in range(-1, tiles):
             for at in range(count):
                 query, tile = batch + at, homes[at] if turn < 0 else turn
