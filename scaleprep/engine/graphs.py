@@ -28,6 +28,7 @@ R = TypeVar("R")
 _FAN_IN = 3
 _STATE_PER_BLOCK_BYTE = 3
 _STATE_PER_VALUE_BYTE = 8
+_FEW_COLUMNS = 64
 
 
 _watched: ContextVar[tuple[tuple[object, set[str]], ...]] = ContextVar("watched", default=())
@@ -226,7 +227,7 @@ def _split_by_columns(plan: Plan, taps: Sequence[Tap], run_count: int) -> list[l
     total = sum(piece.size for piece in plan.source.pieces)
     # No state is much larger than the columns that it is of.
     most = _STATE_PER_VALUE_BYTE * total // max(len(plan.source.schema), 1)
-    pages = _bytes_per_column(plan)
+    pages = _bytes_per_column(plan, len(sets))
     sizes = [
         pages * len(columns)
         + sum(min(taps[index].summary.size, most * (len(columns) + 1)) for index in indices)
@@ -240,9 +241,10 @@ def _split_by_columns(plan: Plan, taps: Sequence[Tap], run_count: int) -> list[l
     return [[index for indices in group for index in indices] for group in groups]
 
 
-def _bytes_per_column(plan: Plan) -> int:
-    """What a reader holds for each further column, which matters only where memory is limited."""
-    if config.current().memory is None and scheduler.active_client() is None:
+def _bytes_per_column(plan: Plan, columns: int) -> int:
+    """What a reader holds for each, which matters if they are many or memory is limited."""
+    unlimited = config.current().memory is None and scheduler.active_client() is None
+    if unlimited and columns <= _FEW_COLUMNS:
         return 0
     return max((piece.overhead(1) - piece.overhead(0) for piece in plan.source.pieces), default=0)
 

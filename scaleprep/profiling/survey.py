@@ -43,7 +43,7 @@ MOST_COMMON = 10
 _FEW_ROWS = 1 << 20
 _SAMPLE_ROWS, _LEAST_SAMPLE_ROWS = 50_000, 1_000
 _SAMPLE_CELLS, _SAMPLE_BYTES = 1_000_000, 64 * MB
-_BLOCK_BYTES, _LEAST_BLOCK_ROWS = 4 * MB, 40_000
+_BLOCK_BYTES, _LEAST_BLOCK_ROWS = 4 * MB, 72_000
 """Less than usual, which leaves room for the many summaries."""
 _WIDE = 500
 

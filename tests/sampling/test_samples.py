@@ -230,8 +230,8 @@ class TestShuffle:
     def test_sizes_its_buckets_by_all_rows(self, monkeypatch):
         monkeypatch.setattr("scaleprep.engine.buckets.BUCKET_BYTES", 100_000)
         notes = pa.array([None] * 2000 + ["x" * 1000] * 2000).dictionary_encode()
-        buckets = sp.shuffle({"note": notes})._plan.source.pieces
-        assert max(len(bucket.table()) for bucket in buckets) < 300
+        source = sp.shuffle({"note": notes})._plan.source
+        assert max(len(bucket.table()) for bucket in source.pieces) < 300
 
     def test_parts_the_copies_of_a_row(self):
         order = ids(sp.shuffle(sp.sample({"id": range(2)}, 2000, replace=True)))
