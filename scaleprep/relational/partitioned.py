@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from scaleprep import arrays, hashing
 from scaleprep.block import Block
-from scaleprep.engine import buckets
+from scaleprep.engine import buckets, scheduler
 from scaleprep.engine.derived import derived
 from scaleprep.engine.graphs import collect
 from scaleprep.engine.plan import Plan
@@ -152,7 +152,9 @@ def _matched(
     plans = [exchange.with_places(left), exchange.with_places(right, _RIGHT_ROW)]
     sides = [_Side(axis, keys, p.schema, *buckets.size_of(p)) for axis, p in enumerate(plans)]
     pairs = list(zip(plans, sides, strict=True))
-    ordinary = 1 + sum(side.size for side in sides) // buckets.BUCKET_BYTES
+    # Matching holds a bucket several times over, so buckets shrink with the memory budget.
+    bucket_bytes = min(buckets.BUCKET_BYTES, 2 * scheduler.block_size())
+    ordinary = 1 + sum(side.size for side in sides) // bucket_bytes
     grids = _Grids(ordinary, [side.sample(plan) for plan, side in pairs])
     added = (optional(right.schema[old], new) for old, new in names.items())
     sent = buckets.scattered_together(
